@@ -1,0 +1,37 @@
+"""The error for a caller's mistake, and the checks that raise it."""
+
+import difflib
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """Something given to Shapes is wrong. The message names the cause."""
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence with the nearest known word, or with all of them when none is near."""
+    known = list(known)
+    nearest = difflib.get_close_matches(str(word).lower(), known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(known)}."
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """`value` as an int, if it is a Python or NumPy integer from `low` to `high`."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < low or (high is not None and number > high):
+        span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+    return number
+
+
+def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
+    """The choice that `value` spells, in any letter case."""
+    choices = list(choices)
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    return value.lower()

@@ -1,0 +1,21 @@
+"""Exact results for two players: the solution of the game, and grades for any policy."""
+
+from shapes_env.exact.grading import Grade, Score, grade, score
+from shapes_env.exact.grid import Caps
+from shapes_env.exact.losses import Losses, Mistake
+from shapes_env.exact.quick import QuickGrade, quick_grade
+from shapes_env.exact.solution import Solution, solve
+
+__all__ = [
+    "Caps",
+    "Grade",
+    "Losses",
+    "Mistake",
+    "QuickGrade",
+    "Score",
+    "Solution",
+    "grade",
+    "quick_grade",
+    "score",
+    "solve",
+]

@@ -1,0 +1,124 @@
+"""Exact scores and grades of policies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from shapes_env.exact.grid import Caps, Grid, two_player_rules
+from shapes_env.exact.losses import Losses, losses_of
+from shapes_env.exact.memory import require_memory
+from shapes_env.exact.residuals import error_estimate
+from shapes_env.exact.solution import TablePolicy, solve, thread_count
+from shapes_env.exact.sweeps import Side, iterate
+from shapes_env.exact.tabulation import caps_in_play, check_repeatable, tabulate
+from shapes_env.opponents import resolve
+from shapes_env.options import Rules
+from shapes_env.policies import Policy, name_of, rules_for
+from shapes_env.progress import progress as progress_bar
+
+# Two tables of values, two of shares, and three more while the losses are counted.
+_BYTES_A_POSITION = 32
+
+
+@dataclass(frozen=True)
+class Score:
+    """The share of games won, with seats alternating and an endless game counted as half."""
+
+    score: float
+    by_seat: tuple[float, float]
+    error_estimate: float
+
+
+@dataclass(frozen=True)
+class Grade:
+    score_vs_optimal: float
+    exploitability: float
+    """0.5 less the score against `best_response`."""
+    error_estimate: float
+    """The larger of the two figures' errors."""
+    losses: Losses = field(repr=False)
+    best_response: Policy = field(repr=False)
+
+
+def score(
+    policy: str | Policy,
+    against: str | Policy = "optimal",
+    *,
+    caps: Caps | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **rule_options: Any,
+) -> Score:
+    """The exact score of one policy against another."""
+    rules, policies = _prepare([policy, against], caps, rule_options)
+    grids = [Grid(rules, each) for each in ([caps, caps] if caps else caps_in_play(rules, policies))]
+    _require_room(*grids)
+    sides = [_side(policies[0], *grids, progress), _side(policies[1], *grids[::-1], progress)]
+    return _play(sides, policies, thread_count(threads), progress)
+
+
+def grade(
+    policy: str | Policy,
+    *,
+    caps: Caps | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **rule_options: Any,
+) -> Grade:
+    """A policy's exact score against `optimal`, where its points go, and its best response."""
+    rules, policies = _prepare([policy, "optimal"], caps, rule_options)
+    workers = thread_count(threads)
+    own_caps, optimal_caps = [caps, caps] if caps else caps_in_play(rules, policies)
+    # The best response may buy an octagon where `optimal` would not, if only to confuse the policy.
+    exploiter_caps = replace(optimal_caps, octagons=(caps or Caps.for_rules(rules)).octagons)
+    grid, optimal_grid, exploiter_grid = (Grid(rules, each) for each in (own_caps, optimal_caps, exploiter_caps))
+    _require_room(grid, exploiter_grid)
+
+    exploited = _side(policies[0], grid, exploiter_grid, progress)
+    exploiter = Side.new(exploiter_grid, grid)
+    with progress_bar("Finding the best response", progress) as report:
+        change = iterate(exploited, exploiter, workers, report)
+    response = TablePolicy("best response", exploiter_grid, grid, exploiter.best_actions(workers))
+    worst = _score((exploited, exploiter), (policies[0], response), change)
+
+    graded = Side.new(grid, optimal_grid, exploited.shares[: optimal_grid.stages])
+    del exploited, exploiter
+    optimal = _side(policies[1], optimal_grid, grid, progress)
+    against_optimal = _play((graded, optimal), policies, workers, progress)
+    with progress_bar("Counting the losses", progress) as report:
+        losses = losses_of(graded, optimal, solve(**rules.as_dict()), report)
+    error = max(against_optimal.error_estimate, worst.error_estimate)
+    return Grade(against_optimal.score, max(0.0, 0.5 - worst.score), error, losses, response)
+
+
+def _prepare(
+    given: Sequence[str | Policy], caps: Caps | None, rule_options: dict[str, Any]
+) -> tuple[Rules, list[Policy]]:
+    rules = two_player_rules(rules_for(given, **rule_options))
+    policies = [resolve(each, rules) for each in given]
+    smallest = Grid(rules, caps or replace(Caps.for_rules(rules), octagons=0))
+    _require_room(smallest, smallest)
+    for policy in policies:
+        check_repeatable(policy, rules)
+    return rules, policies
+
+
+def _require_room(grid: Grid, other: Grid) -> None:
+    require_memory(_BYTES_A_POSITION * grid.size * other.size, f"Grading with goal={grid.rules.goal}")
+
+
+def _side(policy: Policy, grid: Grid, other: Grid, progress: bool) -> Side:
+    with progress_bar(f"Asking {name_of(policy)}", progress) as report:
+        return Side.new(grid, other, tabulate(policy, grid, other, report))
+
+
+def _play(sides: Sequence[Side], policies: Sequence[Policy], threads: int, progress: bool) -> Score:
+    with progress_bar("Scoring", progress) as report:
+        change = iterate(sides[0], sides[1], threads, report)
+    return _score(sides, policies, change)
+
+
+def _score(sides: Sequence[Side], policies: Sequence[Policy], change: float) -> Score:
+    moving_first, moving_second = -float(sides[1].after[0, 0, 0]), float(sides[0].after[0, 0, 0])
+    first, second = (min(max((1 + reward) / 2, 0.0), 1.0) for reward in (moving_first, moving_second))
+    return Score((first + second) / 2, (first, second), error_estimate(sides, policies, change))

@@ -1,0 +1,42 @@
+"""A grade from a sample of games, quick enough to take during training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapes_env.encoding import Array
+from shapes_env.errors import whole_number
+from shapes_env.estimates import Mean, score_interval
+from shapes_env.exact.grid import two_player_rules
+from shapes_env.exact.solution import solve
+from shapes_env.opponents import resolve
+from shapes_env.playouts import play_games
+from shapes_env.policies import Policy, rules_for
+from shapes_env.table import Moves
+
+
+@dataclass(frozen=True)
+class QuickGrade:
+    score_vs_optimal: float
+    interval: tuple[float, float]
+    """At 95%."""
+
+
+def quick_grade(policy: str | Policy, *, games: int = 30_000, seed: int = 0, **rule_options: Any) -> QuickGrade:
+    """Play `optimal`, and take from 0.5 the win probability that the policy's moves give away in a game."""
+    rules = two_player_rules(rules_for([policy], **rule_options))
+    games, seed = whole_number("games", games, 2), whole_number("seed", seed, 0)
+    lineup = [resolve(policy, rules), resolve("optimal", rules)]
+    solution = solve(**rules.as_dict())
+
+    def given_away(moves: Moves, seats: Array) -> Array:
+        own = moves.where(np.flatnonzero(moves.seats == seats[moves.games]))
+        values = solution.action_win_probabilities(own.observations)
+        costs = np.fmax.reduce(values.T) - values[np.arange(len(values)), own.actions]
+        return np.bincount(own.games, costs, len(seats))
+
+    loss = Mean()
+    for wave in play_games(rules, lineup, games, seed, given_away):
+        loss.add(wave.measured)
+    return QuickGrade(0.5 - loss.value, score_interval(0.5 - loss.value, loss.standard_error))

@@ -1,0 +1,177 @@
+"""The solution of the two-player game."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from shapes_env.encoding import MAX_COUNT, Array
+from shapes_env.errors import InputError, whole_number
+from shapes_env.exact import store
+from shapes_env.exact.grid import Caps, Grid, two_player_rules
+from shapes_env.exact.memory import require_memory
+from shapes_env.exact.residuals import error_estimate
+from shapes_env.exact.sweeps import Side, iterate
+from shapes_env.kernels import backups
+from shapes_env.kernels.jit import usable_cores
+from shapes_env.options import Rules
+from shapes_env.progress import progress
+from shapes_env.rules import SQUARE, Shape
+from shapes_env.wording import shape_name
+
+
+@dataclass(frozen=True, eq=False)
+class TablePolicy:
+    """A policy that looks its action up. A hand beyond the caps plays as the capped hand does."""
+
+    name: str
+    grid: Grid
+    other: Grid
+    actions: Array
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    @property
+    def rules(self) -> Rules:
+        return self.grid.rules
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        cells = backups.cells(_views(observations), 0, self.grid.limits, self.other.limits)
+        return self.actions.reshape(-1)[cells].astype(np.int64)
+
+
+class Solution:
+    """Perfect play. `error_estimate` is what the caps and the stopping rule leave in the opening's value."""
+
+    def __init__(self, grid: Grid, tables: store.Tables) -> None:
+        self.rules, self.caps = grid.rules, grid.caps
+        self.error_estimate = tables.error_estimate
+        self._side = Side(grid, grid, tables.after)
+        self._policy = TablePolicy("optimal", grid, grid, tables.actions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy in another process maps the same file, and does not carry the tables.
+        return partial(solve, caps=self.caps, **self.rules.as_dict()), ()
+
+    @property
+    def first_player_win_probability(self) -> float:
+        return self.win_probability((0, 0, 0, 0), (0, 0, 0, 0))
+
+    def win_probability(self, me: Sequence[int], other: Sequence[int]) -> float:
+        """The chance that `me`, who is to move, wins. It is 1 or 0 where a hand has reached the goal."""
+        return float(self.win_probabilities(self._observation(me, other))[0])
+
+    def action_values(self, me: Sequence[int], other: Sequence[int]) -> dict[int, float]:
+        """The chance that `me` wins after each legal action. A finished game has none."""
+        observation = self._observation(me, other)
+        if max(me[SQUARE], other[SQUARE]) >= self.rules.goal:
+            return {}
+        values = self.action_win_probabilities(observation)[0]
+        return {action: float(value) for action, value in enumerate(values) if not np.isnan(value)}
+
+    def win_probabilities(self, observations: Array) -> Array:
+        """`win_probability` for a batch of movers' observations."""
+        views, goal = _views(observations), self.rules.goal
+        chances = (1 + self.values(views)[:, 0].astype(np.float64)) / 2
+        return np.select([views[:, SQUARE] >= goal, views[:, 4 + SQUARE] >= goal], [1, 0], chances.clip(0, 1))
+
+    def action_win_probabilities(self, observations: Array) -> Array:
+        """`action_values` for a batch of unfinished games: `(n, 4)`, with NaN for illegal actions."""
+        grid = self._side.grid
+        values = backups.action_values(self._side.after, grid.moves, grid.limits, grid.limits, _views(observations))
+        return ((1 + values) / 2).clip(0, 1)
+
+    def values(self, observations: Array) -> Array:
+        """For a batch of unfinished games, `(n, 2)` expected rewards: the mover's, then the other's."""
+        return self._side.values_to_other(_views(observations))
+
+    def policy(self, observations: Array, masks: Array) -> Array:
+        """The `optimal` policy: the lowest-numbered action within 1e-6 of the best."""
+        return self._policy(observations, masks)
+
+    def _observation(self, me: Sequence[int], other: Sequence[int]) -> Array:
+        counts = []
+        for hand in (me, other):
+            if not hasattr(hand, "__len__") or len(hand) != len(Shape):
+                raise InputError(f"A hand is (circles, triangles, squares, octagons), not {hand!r}.")
+            for shape in Shape:
+                count = hand[shape]
+                if isinstance(count, float | np.floating) and float(count).is_integer():
+                    count = int(count)  # from an observation
+                counts.append(min(whole_number(f"The number of {shape_name(shape)}s", count, 0), MAX_COUNT))
+        if min(me[SQUARE], other[SQUARE]) >= self.rules.goal:
+            raise InputError(f"Both hands cannot hold {self.rules.goal} squares.")
+        return np.array([counts], np.float32)
+
+
+def _views(observations: Array) -> Array:
+    views = np.ascontiguousarray(observations, np.float32)
+    if views.shape[1:] != (8,):
+        raise InputError(f"Two-player observations have the shape (n, 8), not {views.shape}.")
+    return views
+
+
+@dataclass(frozen=True)
+class OptimalPolicy:
+    """The built-in `optimal`. It asks for the solution at its first move."""
+
+    rules: Rules
+
+    def __post_init__(self) -> None:
+        two_player_rules(self.rules)
+
+    @property
+    def __name__(self) -> str:
+        return "optimal"
+
+    @cached_property
+    def _solution(self) -> Solution:
+        return solve(**self.rules.as_dict())
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        return self._solution.policy(observations, masks)
+
+
+_opened: dict[Path, store.Tables] = {}
+_locks: dict[Path, Lock] = {}
+
+
+def solve(*, caps: Caps | None = None, threads: int | None = None, **rule_options: Any) -> Solution:
+    """The solution under the given rules: computed at first use, and from the cache after that."""
+    rules = two_player_rules(Rules.of(**rule_options))
+    grid = Grid(rules, caps or Caps.for_rules(rules))
+    workers = thread_count(threads)
+    path = store.cache_path(grid)
+    with _locks.setdefault(path, Lock()):
+        if path not in _opened:
+            _opened[path] = store.cached(grid, partial(compute, grid, workers))
+    return Solution(grid, _opened[path])
+
+
+def thread_count(threads: int | None) -> int:
+    # The sweeps are bound by memory, and gain little from more threads than this.
+    return min(usable_cores(), 8) if threads is None else whole_number("threads", threads, 1, 256)
+
+
+def solution_bytes(rules: Rules) -> int:
+    """The size of the solution, in memory and on disk."""
+    return 5 * Grid(rules, Caps.for_rules(rules)).size ** 2
+
+
+def compute(grid: Grid, threads: int) -> store.Tables:
+    """Solve the game, without the cache."""
+    require_memory(5 * grid.size**2, f"Solving the game with goal={grid.rules.goal}")
+    side = Side.new(grid, grid)
+    with progress("Solving the game") as report:
+        change = iterate(side, side, threads, report)
+        actions = side.best_actions(threads)
+        policy = TablePolicy("optimal", grid, grid, actions)
+        error = error_estimate((side, side), (policy, policy), change)
+    side.after.flags.writeable = actions.flags.writeable = False
+    return store.Tables(side.after, actions, error)

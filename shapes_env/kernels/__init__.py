@@ -1,0 +1,1 @@
+"""The compiled form of the game. Tests hold it equal to `shapes_env.rules` on every throw."""

@@ -1,0 +1,65 @@
+"""Progress on standard error: a bar on a terminal, and a plain line now and then in a pipe or a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+_SECONDS_BETWEEN_LINES = 20
+
+
+class Report(Protocol):
+    def __call__(self, done: float, note: str = "") -> None:
+        """Tell the share of the work that is done, from 0 to 1."""
+
+
+def ignore(done: float, note: str = "") -> None:
+    """A `Report` that shows nothing."""
+
+
+@contextmanager
+def progress(title: str, shown: bool = True) -> Iterator[Report]:
+    if not shown:
+        yield ignore
+    elif sys.stderr.isatty():
+        with _bar(title) as report:
+            yield report
+    else:
+        yield _lines(title)
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Report]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(title, total=1, note="")
+        yield lambda done, note="": bar.update(task, completed=done, note=note)
+
+
+def _lines(title: str) -> Report:
+    last_line = time.monotonic()
+    first: tuple[float, float] | None = None
+
+    def report(done: float, note: str = "") -> None:
+        nonlocal first, last_line
+        now = time.monotonic()
+        first = first or (now, done)
+        if now - last_line >= _SECONDS_BETWEEN_LINES and done > first[1]:
+            last_line = now
+            left = (now - first[0]) * (1 - done) / (done - first[1])
+            print(f"{title}: {done:.0%}, {left:.0f} s left. {note}".rstrip(), file=sys.stderr, flush=True)
+
+    return report
