@@ -35,3 +35,14 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
     return value.lower()
+
+
+def check_version(source: str, found: Any, newest: int) -> None:
+    """Refuse a stored format that this release cannot read."""
+    if type(found) is not int or found < 1:
+        raise InputError(f"{source} is damaged: {found!r:.40} is not a format version.")
+    if found > newest:
+        raise InputError(
+            f"{source} has format version {found}, from a newer release. "
+            f"This one reads up to version {newest}: upgrade shapes-env."
+        )

@@ -13,6 +13,8 @@ from shapes_env.settings import Start, check_max_cycles
 MAX_GAMES = 2**24
 """In one batch: about 3 GB of games."""
 
+_LASTING = ("hands", "to_move", "gift", "turns", "status", "stream")
+
 
 class Games:
     def __init__(self, count: int, rules: Rules, max_cycles: int | None, name: str = "num_games") -> None:
@@ -59,7 +61,15 @@ class Games:
         return by_lane.copy().reshape(-1, *by_lane.shape[2:])[: self.count]
 
     def write(self, field: str, games: Array, values: Array | int) -> None:
-        self.blocks[field][games // LANES, games % LANES] = values
+        self.blocks[field][games // LANES, ..., games % LANES] = values
+
+    def state(self) -> dict[str, Array]:
+        """The games in progress and their generators, in a form that does not depend on the layout."""
+        return {field: self.read(field) for field in _LASTING}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        for field in _LASTING:
+            self.write(field, self.all, state[field])
 
     def hands(self) -> Array:
         """`(games, players, 4)` counts by seat."""

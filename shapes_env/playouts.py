@@ -17,7 +17,7 @@ _WAVE = 15_360
 """A multiple of every table size, so that a wave has each seat equally often."""
 
 Measure: TypeAlias = Callable[[Moves, Array], Array]
-"""From some moves, and the first policy's seat in each game, to an amount for each game."""
+"""From some moves, and the first policy's seat in each game, to an amount, or a row of them, a game."""
 
 
 class Wave(NamedTuple):
@@ -51,11 +51,12 @@ def _play_wave(games: Games, lineup: Sequence[Policy], rng: np.random.Generator,
     table.seed(rng)
     seats = games.all % players
     table.seating[:] = indices[(np.arange(players) - seats[:, None]) % players]
-    measured = np.zeros(games.count)
+    measured = np.zeros(1)
 
     def add(moves: Moves) -> None:
+        nonlocal measured
         assert measure is not None
-        measured[:] += measure(moves, seats)
+        measured = measured + measure(moves, seats)
 
     table.watch(None if measure is None else add)
     table.play()

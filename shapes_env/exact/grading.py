@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from shapes_env.exact.grid import Caps, Grid, two_player_rules
 from shapes_env.exact.losses import Losses, losses_of
 from shapes_env.exact.memory import require_memory
@@ -77,11 +79,11 @@ def grade(
     exploited = _side(policies[0], grid, exploiter_grid, progress)
     exploiter = Side.new(exploiter_grid, grid)
     with progress_bar("Finding the best response", progress) as report:
-        change = iterate(exploited, exploiter, workers, report)
+        settled = iterate(exploited, exploiter, workers, report)
     response = TablePolicy("best response", exploiter_grid, grid, exploiter.best_actions(workers))
-    worst = _score((exploited, exploiter), (policies[0], response), change)
+    worst = _score((exploited, exploiter), (policies[0], response), settled)
 
-    graded = Side.new(grid, optimal_grid, exploited.shares[: optimal_grid.stages])
+    graded = Side.new(grid, optimal_grid, np.ascontiguousarray(exploited.shares[:, : optimal_grid.lines]))
     del exploited, exploiter
     optimal = _side(policies[1], optimal_grid, grid, progress)
     against_optimal = _play((graded, optimal), policies, workers, progress)
@@ -114,11 +116,11 @@ def _side(policy: Policy, grid: Grid, other: Grid, progress: bool) -> Side:
 
 def _play(sides: Sequence[Side], policies: Sequence[Policy], threads: int, progress: bool) -> Score:
     with progress_bar("Scoring", progress) as report:
-        change = iterate(sides[0], sides[1], threads, report)
-    return _score(sides, policies, change)
+        settled = iterate(sides[0], sides[1], threads, report)
+    return _score(sides, policies, settled)
 
 
-def _score(sides: Sequence[Side], policies: Sequence[Policy], change: float) -> Score:
+def _score(sides: Sequence[Side], policies: Sequence[Policy], settled: bool) -> Score:
     moving_first, moving_second = -float(sides[1].after[0, 0, 0]), float(sides[0].after[0, 0, 0])
     first, second = (min(max((1 + reward) / 2, 0.0), 1.0) for reward in (moving_first, moving_second))
-    return Score((first + second) / 2, (first, second), error_estimate(sides, policies, change))
+    return Score((first + second) / 2, (first, second), error_estimate(sides, policies, settled))

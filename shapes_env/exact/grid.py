@@ -1,8 +1,8 @@
 """The hands that a table of values covers, and the moves between them.
 
-A *stage* is all hands with the same squares and octagons. Hands are numbered stage by stage, and within a
-stage by triangles, then circles. Tables are indexed `[other's stage, own hand, other's place in that stage]`,
-so that one own hand against a whole stage of other hands is a contiguous row.
+A *line* is all hands that differ only in their circles. Hands are numbered by octagons, then squares, then
+triangles, then circles, so each line is a stretch of numbers. Tables are indexed
+`[other's line, own hand, other's circles]`, so that a line against a line is one contiguous tile.
 """
 
 from dataclasses import astuple, dataclass
@@ -14,10 +14,10 @@ import numpy as np
 from shapes_env.chance import after_choices, after_rolls
 from shapes_env.encoding import Array
 from shapes_env.errors import InputError, whole_number
-from shapes_env.kernels.backups import ILLEGAL, WINS
+from shapes_env.kernels.backups import WINS
 from shapes_env.kernels.layout import NO_GIFT
 from shapes_env.options import Rules
-from shapes_env.rules import PAID_IN, PRICE, SQUARE
+from shapes_env.rules import PRICE, ROLL, SQUARE
 
 
 def two_player_rules(rules: Rules) -> Rules:
@@ -50,34 +50,35 @@ class Caps:
         return cls(min(6 * goal + 9, 24), triangles, 2 if rules.octagon_spent else 1)
 
 
-class Moveset(NamedTuple):
-    """Where each hand's moves lead. A hand is a number, or WINS, or ILLEGAL."""
+class Moves(NamedTuple):
+    """Every outcome of every legal action. Those of hand `h` are the rows `starts[h]` to `starts[h + 1]`."""
 
     starts: Array
-    """The outcomes of a roll from hand `h` are the rows `starts[h]` to `starts[h + 1]` of the next three."""
-    hands: Array
+    actions: Array
+    reached: Array
+    """A hand's number, or WINS."""
     probabilities: Array
     gifts: Array
-    exchanges: Array
-    """`(hands, 3)`."""
+    """The shape that the other player receives, or NO_GIFT."""
+
+
+class Runs(NamedTuple):
+    """The same moves by line, with those of successive hands that reach successive hands joined in one row."""
+
+    starts: Array
+    actions: Array
+    reached: Array
+    probabilities: Array
+    gifts: Array
+    first: Array
+    """The circles in the run's first hand."""
+    count: Array
 
 
 @dataclass(frozen=True)
 class Grid:
     rules: Rules
     caps: Caps
-
-    @property
-    def stage_size(self) -> int:
-        return (self.caps.circles + 1) * (self.caps.triangles + 1)
-
-    @property
-    def stages(self) -> int:
-        return self.rules.goal * (self.caps.octagons + 1)
-
-    @property
-    def size(self) -> int:
-        return self.stages * self.stage_size
 
     @cached_property
     def limits(self) -> Array:
@@ -86,34 +87,73 @@ class Grid:
         return np.array([circles, triangles, self.rules.goal - 1, octagons], np.int64)
 
     @cached_property
+    def size(self) -> int:
+        return int((self.limits + 1).prod())
+
+    @property
+    def width(self) -> int:
+        """The number of hands in a line."""
+        return self.caps.circles + 1
+
+    @property
+    def lines(self) -> int:
+        return self.size // self.width
+
+    @cached_property
     def hands(self) -> Array:
         """`(size, 4)` float32 counts."""
-
         counts = np.indices(self.limits[::-1] + 1, np.float32).reshape(4, -1)
         return np.ascontiguousarray(counts[::-1].T)
 
     def table_shape(self, other: "Grid") -> tuple[int, int, int]:
-        return other.stages, self.size, other.stage_size
+        return other.lines, self.size, other.width
 
     @cached_property
-    def moves(self) -> Moveset:
+    def given(self) -> Array:
+        """`[line, gift]`: the line after a gift is received, or WINS. The last column is for NO_GIFT."""
+        cards = np.diag([0, 1, 1, 0]).astype(np.float32)
+        return np.stack([self.numbers(self.hands[:: self.width] + card) // self.width for card in cards], axis=1)
+
+    @cached_property
+    def moves(self) -> Moves:
         views = np.hstack((self.hands, np.zeros_like(self.hands)))
         rolled, _ = after_rolls(self.rules, views)
-        received = rolled.observations[:, :4]
-        exchanges = np.full((self.size, 3), ILLEGAL, np.int64)
-        for action, shape in PAID_IN.items():
-            able = self.hands[:, shape] >= PRICE
-            after = after_choices(self.rules, views[able], np.full(able.sum(), action)).observations
-            exchanges[able, shape] = self._numbers(after[:, 4:])
-        return Moveset(
-            np.searchsorted(rolled.parents, np.arange(self.size + 1)),
-            self._numbers(rolled.observations[:, 4:]),
-            rolled.probabilities.astype(np.float32),
+        able, shapes = np.nonzero(self.hands[:, :3] >= PRICE)
+        exchanged = after_choices(self.rules, views[able], shapes + 1)
+        hands = np.concatenate((rolled.parents, able))
+        order = np.argsort(hands, kind="stable")
+        after = np.concatenate((rolled.observations, exchanged.observations))[order]
+        received = after[:, :4]
+        return Moves(
+            np.searchsorted(hands[order], np.arange(self.size + 1)),
+            np.concatenate((np.full(len(rolled.parents), ROLL), shapes + 1))[order],
+            self.numbers(after[:, 4:]),
+            np.concatenate((rolled.probabilities, exchanged.probabilities))[order].astype(np.float32),
             np.where(received.any(axis=1), received.argmax(axis=1), NO_GIFT),
-            exchanges,
         )
 
-    def _numbers(self, hands: Array) -> Array:
+    @cached_property
+    def runs(self) -> Runs:
+        starts, actions, reached, probabilities, gifts = self.moves
+        hands = np.repeat(np.arange(self.size), np.diff(starts))
+        step = np.where(reached == WINS, self.size, reached - hands)
+        kind = np.stack((hands // self.width, actions, step, probabilities.view(np.int32), gifts))
+        order = np.lexsort((hands, *kind[::-1]))
+        breaks = np.diff(kind[:, order]).any(axis=0) | (np.diff(hands[order]) != 1)
+        begins = np.flatnonzero(np.append(True, breaks))
+        heads = order[begins]
+        return Runs(
+            np.searchsorted(hands[heads] // self.width, np.arange(self.lines + 1)),
+            actions[heads],
+            reached[heads],
+            probabilities[heads],
+            gifts[heads],
+            hands[heads] % self.width,
+            np.diff(begins, append=len(order)),
+        )
+
+    def numbers(self, hands: Array) -> Array:
+        """The number of each hand once it is capped, or WINS."""
         counts = tuple(hands.T[::-1].astype(np.int64))
         numbers = np.ravel_multi_index(counts, tuple(self.limits[::-1] + 1), mode="clip")
         return np.where(hands[:, SQUARE] >= self.rules.goal, WINS, numbers)

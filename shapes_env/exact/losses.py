@@ -51,13 +51,14 @@ def losses_of(graded: Side, optimal: Side, solution: Solution, report: Report) -
     visits = _visits(graded, optimal, report)
     by_kind, by_stage = np.zeros(16), np.zeros(solution.rules.goal)
     costliest: list[Mistake] = []
-    for stage in range(len(visits)):
-        hands, places = np.nonzero(visits[stage] > _RARE)
-        others = optimal.grid.hands[stage * optimal.grid.stage_size + places]
-        observations = np.hstack((graded.grid.hands[hands], others))
-        exchanges = graded.shares[stage, hands, :, places] / backups.WHOLE_SHARE
+    width = optimal.grid.width
+    for line in range(len(visits)):
+        (cells,) = np.nonzero(visits[line] > _RARE)
+        others = optimal.grid.hands[line * width + cells % width]
+        observations = np.hstack((graded.grid.hands[cells // width], others))
+        exchanges = graded.shares[:, line, cells].T / backups.WHOLE_SHARE
         played = np.column_stack((1 - exchanges.sum(axis=1), exchanges)).clip(0)
-        frequencies = played * visits[stage, hands, places][:, None]
+        frequencies = played * visits[line, cells][:, None]
         values = np.nan_to_num(solution.action_win_probabilities(observations))
         best, costs = values.argmax(axis=1), values.max(axis=1, keepdims=True) - values
         lost = frequencies * costs
@@ -81,18 +82,18 @@ def losses_of(graded: Side, optimal: Side, solution: Solution, report: Report) -
 
 def _visits(graded: Side, optimal: Side, report: Report) -> Array:
     """How many times a game the graded side is to move in each position, with seats alternating."""
-    arrived = {id(side): np.zeros_like(side.after) for side in (graded, optimal)}
+    arrived = {id(side): np.zeros(side.after.shape, np.float32) for side in (graded, optimal)}
     for table in arrived.values():
         table[0, 0, 0] = 0.5
-    visits, uncounted = np.zeros_like(graded.after), np.zeros((0, 0, 0), np.float32)
+    visits, uncounted = np.zeros(graded.shares.shape[1:], np.float32), np.zeros((0, 0), np.float32)
     order = fronts(graded, optimal)[::-1]
     for _ in range(MAX_SWEEPS):
         moved = sum(
             backups.flow(
                 arrived[id(mover)],
                 arrived[id(other)],
-                mover.grid.moves,
-                other.grid.limits,
+                mover.grid.runs,
+                other.grid.given,
                 mover.shares,
                 pairs,
                 visits if mover is graded else uncounted,

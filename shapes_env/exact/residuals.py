@@ -1,7 +1,7 @@
 """How far a table on capped hands is from the real game, found by playing the real game.
 
 The true value of the opening, less the table's, is the expected sum of the table's Bellman residuals along a
-real game. Inside the caps no residual exceeds the last sweep's change. Outside them, each is worked out.
+real game. Inside the caps the residuals are what the stopping rule left. Outside, they are the caps' doing.
 """
 
 from collections.abc import Sequence
@@ -11,38 +11,43 @@ import numpy as np
 from shapes_env.chance import move_values
 from shapes_env.encoding import Array, masks_of
 from shapes_env.estimates import Mean
-from shapes_env.exact.sweeps import TOLERANCE, Side
+from shapes_env.exact.sweeps import Side
 from shapes_env.playouts import play_games
 from shapes_env.policies import Policy, ask, probabilities
 from shapes_env.table import Moves
 
 _GAMES = 30_720
-_ROUNDING = 3e-8
-"""Half a step of float32, which each backup may add."""
+_SAMPLED = 16
+"""Residuals inside the caps are small and even, so one game in this many stands for the rest."""
 
 
-def error_estimate(sides: Sequence[Side], policies: Sequence[Policy], change: float) -> float:
-    """In win probability: the mean sum of absolute residuals, plus three standard errors."""
+def error_estimate(sides: Sequence[Side], policies: Sequence[Policy], settled: bool) -> float:
+    """In win probability. The residuals that favour each side are summed apart, so that none cancel. The
+    estimate is the larger sum, plus three standard errors.
+    """
     rules = sides[0].grid.rules
 
     def measure(moves: Moves, seats: Array) -> Array:
         by_first = moves.seats == seats[moves.games]
-        totals = np.zeros(len(seats))
+        totals = np.zeros(2 * len(seats))
         for index, rows in enumerate((by_first, ~by_first)):
             mover, other = sides[index], sides[1 - index]
             limits = np.concatenate((mover.grid.limits, other.grid.limits)).astype(np.float32)
-            outside = moves.where(np.flatnonzero(rows & (moves.observations > limits).any(axis=1)))
-            if len(outside.games) > 0:
-                residuals = _residuals(mover, other, policies[index], outside.observations)
-                totals += np.bincount(outside.games, np.abs(residuals), len(seats))
-        return totals
+            outside = (moves.observations > limits).any(axis=1)
+            weights = rows * np.where(outside, 1, _SAMPLED * (moves.games // 2 % _SAMPLED == 0))
+            if len(counted := np.flatnonzero(weights)) > 0:
+                residuals = _residuals(mover, other, policies[index], moves.observations[counted])
+                cells = 2 * moves.games[counted] + ((residuals < 0) ^ index)
+                totals += np.bincount(cells, np.abs(residuals) * weights[counted], len(totals))
+        return totals.reshape(-1, 2)
 
-    error = Mean()
+    errors = Mean(), Mean()
     for wave in play_games(rules, policies, _GAMES, 0, measure):
         # Where the sweeps were cut short, nothing is known about a game that outlasts the playout.
-        unknown = wave.truncated * (change > TOLERANCE)
-        error.add((wave.measured + wave.turns * (change + _ROUNDING)) / 2 + unknown / 2)
-    return min(0.5, error.value + 3 * error.standard_error)
+        unknown = wave.truncated * (not settled)
+        for error, measured in zip(errors, wave.measured.T, strict=True):
+            error.add((measured + unknown) / 2)
+    return min(0.5, max(error.value + 3 * error.standard_error for error in errors))
 
 
 def _residuals(mover: Side, other: Side, policy: Policy, observations: Array) -> Array:

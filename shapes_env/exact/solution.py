@@ -16,7 +16,7 @@ from shapes_env.exact.grid import Caps, Grid, two_player_rules
 from shapes_env.exact.memory import require_memory
 from shapes_env.exact.residuals import error_estimate
 from shapes_env.exact.sweeps import Side, iterate
-from shapes_env.kernels import backups
+from shapes_env.kernels import lookups
 from shapes_env.kernels.jit import usable_cores
 from shapes_env.options import Rules
 from shapes_env.progress import progress
@@ -42,7 +42,7 @@ class TablePolicy:
         return self.grid.rules
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        cells = backups.cells(_views(observations), 0, self.grid.limits, self.other.limits)
+        cells = lookups.cells(_views(observations), 0, self.grid.limits, self.other.limits)
         return self.actions.reshape(-1)[cells].astype(np.int64)
 
 
@@ -84,7 +84,7 @@ class Solution:
     def action_win_probabilities(self, observations: Array) -> Array:
         """`action_values` for a batch of unfinished games: `(n, 4)`, with NaN for illegal actions."""
         grid = self._side.grid
-        values = backups.action_values(self._side.after, grid.moves, grid.limits, grid.limits, _views(observations))
+        values = lookups.action_values(self._side.after, grid.moves, grid.given, grid.limits, _views(observations))
         return ((1 + values) / 2).clip(0, 1)
 
     def values(self, observations: Array) -> Array:
@@ -169,9 +169,9 @@ def compute(grid: Grid, threads: int) -> store.Tables:
     require_memory(5 * grid.size**2, f"Solving the game with goal={grid.rules.goal}")
     side = Side.new(grid, grid)
     with progress("Solving the game") as report:
-        change = iterate(side, side, threads, report)
+        settled = iterate(side, side, threads, report)
         actions = side.best_actions(threads)
         policy = TablePolicy("optimal", grid, grid, actions)
-        error = error_estimate((side, side), (policy, policy), change)
+        error = error_estimate((side, side), (policy, policy), settled)
     side.after.flags.writeable = actions.flags.writeable = False
     return store.Tables(side.after, actions, error)

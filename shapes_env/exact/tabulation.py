@@ -16,7 +16,7 @@ from shapes_env.progress import Report
 from shapes_env.rules import OCTAGON, PAID_IN, PRICE, TRIANGLE
 from shapes_env.table import Moves
 
-_POSITIONS_A_CALL = 65_536
+_POSITIONS_A_CALL = 16_384
 _TRIAL_GAMES = 15_360
 
 
@@ -59,20 +59,19 @@ def caps_in_play(rules: Rules, policies: Sequence[Policy]) -> list[Caps]:
 
 def tabulate(policy: Policy, grid: Grid, other: Grid, report: Report) -> Array:
     """The `shares` of a `Side`. The policy is asked about every position in which it has a choice."""
-    rules, size = grid.rules, other.stage_size
-    shares = np.zeros((other.stages, grid.size, len(PAID_IN), size), np.uint16)
+    rules, width = grid.rules, other.width
+    shares = np.zeros((len(PAID_IN), *grid.table_shape(other)), np.uint16)
     own_masks = masks_of(rules, grid.hands)
     choosing = np.flatnonzero(own_masks[:, 1:].any(axis=1))
-    pieces = np.array_split(choosing, -(-len(choosing) * size // _POSITIONS_A_CALL))
-    for done, hands in enumerate(piece for piece in pieces if len(piece) > 0):
-        own = np.repeat(np.hstack((grid.hands[hands], np.zeros((len(hands), 4), np.float32))), size, axis=0)
-        masks = np.repeat(own_masks[hands], size, axis=0)
-        for stage in range(other.stages):
-            theirs = np.pad(other.hands[stage * size : (stage + 1) * size], ((0, 0), (4, 0)))
-            observations = (own.reshape(len(hands), -1) + theirs.reshape(-1)).reshape(-1, 8)
-            answer = ask(policy, rules, observations, masks)
+    pieces = np.array_split(choosing, -(-len(choosing) * width // _POSITIONS_A_CALL))
+    theirs = np.pad(other.hands, ((0, 0), (4, 0))).reshape(other.lines, -1)
+    for piece, hands in enumerate(pieces):
+        own = np.tile(np.pad(grid.hands[hands], ((0, 0), (0, 4))), width)
+        masks = np.repeat(own_masks[hands], width, axis=0)
+        for line in range(other.lines):
+            answer = ask(policy, rules, (own + theirs[line]).reshape(-1, 8), masks)
             for action, shape in PAID_IN.items():
                 share = answer == action if answer.ndim == 1 else answer[:, action]
-                shares[stage, hands, shape] = np.rint(share * np.float32(WHOLE_SHARE)).reshape(-1, size)
-        report((done + 1) / len(pieces))
-    return shares
+                shares[shape, line, hands] = np.rint(share * np.float32(WHOLE_SHARE)).reshape(-1, width)
+            report((piece + (line + 1) / other.lines) / len(pieces))
+    return shares.reshape(len(PAID_IN), other.lines, -1)

@@ -1,7 +1,7 @@
 """The kernels of the exact results. `shapes_env.exact.grid` says how the tables are laid out.
 
-`after` tables hold the expected reward, from -1 to 1, of a player who has just moved. `limits` are the
-largest counts of the mover's hands, and `other_limits` those of the other player's.
+`after` tables hold the expected reward, from -1 to 1, of a player who has just moved. The work goes tile by
+tile: one line of the mover's hands against one line of the other's, flattened with the mover's hand first.
 """
 
 from typing import Any, TypeAlias
@@ -11,13 +11,14 @@ from numpy import float32, uint64
 
 from shapes_env.encoding import Array
 from shapes_env.kernels.jit import kernel, part
-from shapes_env.kernels.layout import NO_GIFT, Int
-from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE
+from shapes_env.kernels.layout import Int
+from shapes_env.rules import CIRCLE, ROLL
 
-Moveset: TypeAlias = Any
+Runs: TypeAlias = Any
+"""A `shapes_env.exact.grid.Runs`."""
 
 WINS = -1
-ILLEGAL = -2
+"""In place of a hand or a line: the goal is reached."""
 
 WHOLE_SHARE = 65_532
 """A probability of 1 in a table of uint16 shares. Halves, thirds and quarters of it are whole numbers."""
@@ -30,248 +31,149 @@ _NEGLIGIBLE = 1e-18
 
 
 @part
-def _gift_shift(gift: Int, other_limits: Array) -> tuple[int, int]:
-    """How far a circle or triangle moves the receiver within a stage, and how many places can take one."""
-    line = other_limits[CIRCLE.value] + 1
-    size = line * (other_limits[TRIANGLE.value] + 1)
-    shift = 1 if gift == CIRCLE.value else line if gift == TRIANGLE.value else 0
-    return shift, size - shift
+def _span(runs: Runs, run: Int, width: int) -> tuple[Int, Int, Int]:
+    """Where a run starts in its tile and in the table that it leads to, and how many positions it has.
+
+    They are unsigned, which spares numba the check for negative indices and lets the loops vectorise.
+    """
+    target = max(runs.reached[run], 0)
+    return uint64(runs.first[run] * width), uint64(target * width), uint64(runs.count[run] * width)
 
 
 @part
-def _loses_by_gift(gift: Int, stage: Int, other_limits: Array) -> bool:
-    goal = other_limits[SQUARE.value] + 1
-    return bool(gift == SQUARE.value and stage % goal == goal - 1)
-
-
-@part
-def _roll_row(after: Array, moves: Moveset, other_limits: Array, hand: Int, stage: Int, row: Array) -> None:
-    """The value of rolling with `hand` against each hand of a stage."""
-    size, line = len(row), other_limits[CIRCLE.value] + 1
-    settled = float32(0)
-    for place in range(size):
-        row[place] = 0
-    for outcome in range(moves.starts[hand], moves.starts[hand + 1]):
-        reached, chance, gift = moves.hands[outcome], moves.probabilities[outcome], moves.gifts[outcome]
-        if reached == WINS:
-            settled += chance
-        elif _loses_by_gift(gift, stage, other_limits):
-            settled -= chance
+def _action_values(after: Array, runs: Runs, given: Array, own: Int, other: Int, width: int, q: Array) -> None:
+    """Write each action's values in a tile to its row of `q`. Illegal actions get less than any reward."""
+    for place in range(q.shape[1]):
+        q[ROLL, place] = 0
+    for action in range(1, 4):
+        for place in range(q.shape[1]):
+            q[action, place] = -2
+    for run in range(runs.starts[own], runs.starts[own + 1]):
+        action, chance, gift = uint64(runs.actions[run]), runs.probabilities[run], runs.gifts[run]
+        here, there, count = _span(runs, run, width)
+        line = given[other, gift]
+        base = float32(0 if action == ROLL else 2)
+        if runs.reached[run] == WINS or line == WINS:
+            result = base + (chance if runs.reached[run] == WINS else -chance)
+            for place in range(count):
+                q[action, here + place] += result
+        elif gift == CIRCLE.value:
+            # The receiver moves one place along their line, except at its end.
+            for place in range(count - uint64(1)):
+                q[action, here + place] += chance * after[line, there + place + uint64(1)]
+            for end in range(width - 1, int(count), width):
+                last = uint64(end)
+                beyond = after[line, there + last + uint64(1)] if last + uint64(1) < count else float32(0)
+                q[action, here + last] += chance * (after[line, there + last] - beyond)
         else:
-            column = stage + (gift == SQUARE.value)
-            shift, movable = _gift_shift(gift, other_limits)
-            for place in range(movable):
-                row[place] += chance * after[column, reached, uint64(place + shift)]
-            # A receiver at the cap stays where they are.
-            for place in range(movable, size):
-                row[uint64(place)] += chance * after[column, reached, uint64(place)]
-            if gift == CIRCLE.value:
-                for place in range(line - 1, movable, line):
-                    row[place] += chance * (after[column, reached, place] - after[column, reached, place + 1])
-    for place in range(size):
-        row[place] += settled
+            for place in range(count):
+                q[action, here + place] += base + chance * after[uint64(line), there + place]
 
 
 @kernel
-def back_up(
-    after: Array, moves: Moveset, other_limits: Array, shares: Array, pairs: Array, rows: Array, out: Array
-) -> None:
-    """The mover's values for `pairs` of stages, in the places `rows[0]` to `rows[1]` of the mover's stage.
-
-    The mover plays by `shares`, the probabilities of the three exchanges, or plays best if that is empty.
-    """
-    size = after.shape[2]
-    rolled, row = np.empty(size, np.float32), np.empty(size, np.float32)
+def back_up(after: Array, runs: Runs, given: Array, shares: Array, pairs: Array, out: Array) -> None:
+    """The mover's values in the tiles `pairs`: when playing by `shares`, or playing best if that is empty."""
+    tile, width = out.shape[1], after.shape[2]
+    flat, q = after.reshape(len(after), -1), np.empty((4, tile), np.float32)
     for pair in range(len(pairs)):
-        stage = pairs[pair, 1]
-        for own in range(rows[0], rows[1]):
-            hand = pairs[pair, 0] * out.shape[1] + own
-            _roll_row(after, moves, other_limits, hand, stage, rolled)
-            for place in range(size):
-                row[place] = rolled[place]
-            for shape in range(3):
-                reached = moves.exchanges[hand, shape]
-                if reached == ILLEGAL:
-                    continue
-                wins, source = reached == WINS, max(reached, 0)
-                if len(shares) == 0:
-                    for place in range(size):
-                        value = after[stage, source, place]
-                        row[place] = max(row[place], float32(1) if wins else value)
-                else:
-                    for place in range(size):
-                        value = after[stage, source, place]
-                        share = float32(shares[stage, hand, shape, place]) * float32(1 / WHOLE_SHARE)
-                        row[place] += share * ((float32(1) if wins else value) - rolled[place])
-            for place in range(size):
-                out[pair, own, place] = row[place]
+        own, other = pairs[pair, 0], pairs[pair, 1]
+        _action_values(flat, runs, given, own, other, width, q)
+        if len(shares) == 0:
+            for place in range(tile):
+                out[pair, place] = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place]))
+            continue
+        for place in range(tile):
+            out[pair, place] = q[ROLL, place]
+        start = uint64(own * tile)
+        for shape in range(3):
+            if q[1 + shape, tile - 1] < -1.5:  # not even the hand with the most circles can
+                continue
+            for place in range(tile):
+                share = float32(shares[shape, other, start + uint64(place)]) * float32(1 / WHOLE_SHARE)
+                out[pair, place] += share * (q[1 + shape, place] - q[ROLL, place])
 
 
 @kernel
-def store(values: Array, pairs: Array, rows: Array, other_after: Array) -> float:
-    """Enter the mover's values in the other player's table, in the places `rows[0]` to `rows[1]` of that
-    player's stage. Returns the largest change.
-    """
-    own_size, other_size = values.shape[1:]
-    turned = np.empty((16, own_size), np.float32)
-    changes = np.zeros(own_size, np.float32)
+def store(values: Array, pairs: Array, other_after: Array) -> float:
+    """Enter the mover's values in the other player's table, and return the largest change."""
+    tile, own_width = values.shape[1], other_after.shape[2]
+    width = tile // own_width
+    flat = other_after.reshape(len(other_after), -1)
+    turn = np.arange(tile).reshape(own_width, width).T.copy().reshape(-1).astype(np.uint32)
+    turned, changes = np.empty(tile, np.float32), np.zeros(tile, np.float32)
     for pair in range(len(pairs)):
-        stage = pairs[pair, 0]
-        for first in range(rows[0], rows[1], 16):
-            width = min(16, rows[1] - first)
-            for own in range(own_size):
-                for step in range(width):
-                    turned[step, own] = -values[pair, own, uint64(first + step)]
-            for step in range(width):
-                hand = pairs[pair, 1] * other_size + first + step
-                for own in range(own_size):
-                    changes[own] = max(changes[own], abs(turned[step, own] - other_after[stage, hand, own]))
-                    other_after[stage, hand, own] = turned[step, own]
+        own, start = pairs[pair, 0], uint64(pairs[pair, 1] * tile)
+        for place in range(tile):
+            turned[place] = -values[pair, turn[place]]
+        for place in range(tile):
+            changes[place] = max(changes[place], abs(turned[place] - flat[own, start + uint64(place)]))
+            flat[own, start + uint64(place)] = turned[place]
     return float(changes.max())
 
 
 @kernel
-def choose_best(after: Array, moves: Moveset, other_limits: Array, rows: Array, actions: Array) -> None:
-    """For the hands `rows[0]` to `rows[1]`, the lowest-numbered action within TIE of the best."""
-    size = after.shape[2]
-    values, best = np.empty((4, size), np.float32), np.empty(size, np.float32)
-    rolled = values[0]
-    for stage in range(len(after)):
-        for hand in range(rows[0], rows[1]):
-            _roll_row(after, moves, other_limits, hand, stage, rolled)
-            for place in range(size):
-                best[place] = rolled[place]
-            for shape in range(3):
-                reached = moves.exchanges[hand, shape]
-                fixed, source = float32(1 if reached == WINS else -2), max(reached, 0)
-                for place in range(size):
-                    value = after[stage, source, place]
-                    values[1 + shape, place] = fixed if reached < 0 else value
-                    best[place] = max(best[place], values[1 + shape, place])
-            for place in range(size):
-                enough = best[place] - float32(TIE)
-                action = 2 if values[2, place] >= enough else 3
-                action = 1 if values[1, place] >= enough else action
-                actions[stage, hand, place] = 0 if values[0, place] >= enough else action
+def choose_best(after: Array, runs: Runs, given: Array, lines: Array, actions: Array) -> None:
+    """Against the other's `lines`, the lowest-numbered action within TIE of the best."""
+    own_lines, width = len(runs.starts) - 1, after.shape[2]
+    flat, chosen = after.reshape(len(after), -1), actions.reshape(len(after), own_lines, -1)
+    q = np.empty((4, chosen.shape[2]), np.float32)
+    for other in lines:
+        for own in range(own_lines):
+            _action_values(flat, runs, given, own, other, width, q)
+            for place in range(q.shape[1]):
+                enough = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place])) - float32(TIE)
+                action = 2 if q[2, place] >= enough else 3
+                action = 1 if q[1, place] >= enough else action
+                chosen[other, own, place] = 0 if q[0, place] >= enough else action
 
 
 @kernel
 def flow(
-    arrived: Array,
-    other_arrived: Array,
-    moves: Moveset,
-    other_limits: Array,
-    shares: Array,
-    pairs: Array,
-    visits: Array,
+    arrived: Array, other_arrived: Array, runs: Runs, given: Array, shares: Array, pairs: Array, visits: Array
 ) -> float:
     """The reverse of `back_up`: move probability one turn forward, and return how much moved.
 
     It is taken from `other_arrived`, where the other player has just moved, and added to `arrived`.
     `visits`, unless it is empty, counts what passes through each position.
     """
-    own_size, size, line = other_arrived.shape[2], arrived.shape[2], other_limits[CIRCLE.value] + 1
-    waiting, rolling = np.empty((own_size, size), np.float32), np.empty(size, np.float32)
-    totals = np.empty(own_size, np.float32)
+    own_width, width = other_arrived.shape[2], arrived.shape[2]
+    tile = own_width * width
+    flat, played = arrived.reshape(len(arrived), -1), np.empty((4, tile), np.float32)
     moved = 0.0
     for pair in range(len(pairs)):
-        own_stage, stage = pairs[pair, 0], pairs[pair, 1]
-        totals[:] = 0
-        for place in range(size):
-            for own in range(own_size):
-                mass = other_arrived[own_stage, stage * size + place, own]
-                waiting[own, place] = mass = mass if mass > _NEGLIGIBLE else float32(0)
-                totals[own] += mass
-                other_arrived[own_stage, stage * size + place, own] = 0
-        for own in range(own_size):
-            if totals[own] == 0:
-                continue
-            moved += totals[own]
-            hand = own_stage * own_size + own
-            for place in range(size):
-                rolling[place] = waiting[own, place]
-            if len(visits) > 0:
-                for place in range(size):
-                    visits[stage, hand, place] += rolling[place]
-            for shape in range(3):
-                reached = moves.exchanges[hand, shape]
-                if reached == ILLEGAL:
-                    continue
-                kept, target = float32(reached != WINS), max(reached, 0)
-                for place in range(size):
-                    mass = waiting[own, place] * (float32(shares[stage, hand, shape, place]) / float32(WHOLE_SHARE))
-                    rolling[place] -= mass
-                    arrived[stage, target, place] += kept * mass
-            for outcome in range(moves.starts[hand], moves.starts[hand + 1]):
-                reached, chance, gift = moves.hands[outcome], moves.probabilities[outcome], moves.gifts[outcome]
-                if reached == WINS or _loses_by_gift(gift, stage, other_limits):
-                    continue
-                column = stage + (gift == SQUARE.value)
-                if gift == CIRCLE.value:
-                    for first in range(0, size, line):
-                        for step in range(line):
-                            moved_to = first + min(step + 1, line - 1)
-                            arrived[column, reached, moved_to] += chance * rolling[first + step]
-                    continue
-                shift, movable = _gift_shift(gift, other_limits)
-                for place in range(movable):
-                    arrived[column, reached, uint64(place + shift)] += chance * rolling[place]
-                for place in range(movable, size):
-                    arrived[column, reached, place] += chance * rolling[place]
-    return moved
-
-
-@part
-def _locate(views: Array, row: int, start: int, limits: Array, gift: Int) -> tuple[int, int]:
-    """The stage, and the place in it, of a hand within an observation: capped, then given a card."""
-    circles = min(int(views[row, start + CIRCLE.value]) + (gift == CIRCLE.value), limits[CIRCLE.value])
-    triangles = min(int(views[row, start + TRIANGLE.value]) + (gift == TRIANGLE.value), limits[TRIANGLE.value])
-    squares = min(int(views[row, start + SQUARE.value]) + (gift == SQUARE.value), limits[SQUARE.value])
-    octagons = min(int(views[row, start + OCTAGON.value]), limits[OCTAGON.value])
-    stage = max(octagons, 0) * (limits[SQUARE.value] + 1) + max(squares, 0)
-    return stage, max(triangles, 0) * (limits[CIRCLE.value] + 1) + max(circles, 0)
-
-
-@part
-def _number(views: Array, row: int, start: int, limits: Array) -> int:
-    stage, place = _locate(views, row, start, limits, NO_GIFT)
-    return int(stage * (limits[CIRCLE.value] + 1) * (limits[TRIANGLE.value] + 1) + place)
-
-
-@kernel
-def cells(views: Array, own_start: int, limits: Array, other_limits: Array) -> Array:
-    """Flat indices into a table of the player whose hand starts at the column `own_start` of `views`."""
-    hands = (limits + 1).prod()
-    size = (other_limits[CIRCLE.value] + 1) * (other_limits[TRIANGLE.value] + 1)
-    found = np.empty(len(views), np.int64)
-    for row in range(len(views)):
-        stage, place = _locate(views, row, 4 - own_start, other_limits, NO_GIFT)
-        found[row] = (stage * hands + _number(views, row, own_start, limits)) * size + place
-    return found
-
-
-@kernel
-def action_values(after: Array, moves: Moveset, limits: Array, other_limits: Array, views: Array) -> Array:
-    """`(n, 4)` rewards of the mover's actions, with both hands capped. Illegal ones are NaN."""
-    values = np.full((len(views), 4), np.nan)
-    for row in range(len(views)):
-        hand = _number(views, row, 0, limits)
-        stage, place = _locate(views, row, 4, other_limits, NO_GIFT)
-        rolled = 0.0
-        for outcome in range(moves.starts[hand], moves.starts[hand + 1]):
-            reached, chance, gift = moves.hands[outcome], moves.probabilities[outcome], moves.gifts[outcome]
-            if reached == WINS:
-                rolled += chance
-            elif _loses_by_gift(gift, stage, other_limits):
-                rolled -= chance
-            elif gift == NO_GIFT:
-                rolled += chance * after[stage, reached, place]
-            else:
-                given_stage, given_place = _locate(views, row, 4, other_limits, gift)
-                rolled += chance * after[given_stage, reached, given_place]
-        values[row, 0] = rolled
+        own, other = pairs[pair, 0], pairs[pair, 1]
+        total = float32(0)
+        for place in range(width):
+            for hand in range(own_width):
+                mass = other_arrived[own, other * width + place, hand]
+                played[ROLL, hand * width + place] = mass = mass if mass > _NEGLIGIBLE else float32(0)
+                other_arrived[own, other * width + place, hand] = 0
+                total += mass
+        if total == 0:
+            continue
+        moved += total
+        start = uint64(own * tile)
+        if len(visits) > 0:
+            for place in range(tile):
+                visits[other, start + uint64(place)] += played[ROLL, place]
         for shape in range(3):
-            reached = moves.exchanges[hand, shape]
-            if reached != ILLEGAL:
-                values[row, 1 + shape] = 1.0 if reached == WINS else after[stage, reached, place]
-    return values
+            for place in range(tile):
+                share = float32(shares[shape, other, start + uint64(place)]) / float32(WHOLE_SHARE)
+                played[1 + shape, place] = share * played[ROLL, place]
+        for place in range(tile):
+            played[ROLL, place] -= played[1, place] + played[2, place] + played[3, place]
+        for run in range(runs.starts[own], runs.starts[own + 1]):
+            action, chance, gift = uint64(runs.actions[run]), runs.probabilities[run], runs.gifts[run]
+            here, there, count = _span(runs, run, width)
+            line = given[other, gift]
+            if runs.reached[run] == WINS or line == WINS:
+                continue
+            if gift == CIRCLE.value:
+                for row in range(0, int(count), width):
+                    for step in range(width):
+                        mass = chance * played[action, here + uint64(row + step)]
+                        flat[line, there + uint64(row + min(step + 1, width - 1))] += mass
+            else:
+                for place in range(count):
+                    flat[uint64(line), there + place] += chance * played[action, here + place]
+    return moved

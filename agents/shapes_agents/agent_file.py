@@ -1,0 +1,42 @@
+"""The agent file: an `Agent`'s weights, with its rules and origin as JSON."""
+
+from pathlib import Path
+
+import numpy as np
+
+from shapes_agents.network import ACTIVATIONS, Agent
+from shapes_agents.tensor_file import read_tensors, write_tensors
+from shapes_env.errors import InputError
+from shapes_env.options import Rules
+
+FORMAT_VERSION = 1
+
+
+def write_agent(agent: Agent, path: Path) -> None:
+    details = {"rules": agent.rules.as_dict(), "activation": agent.activation, "provenance": agent.provenance}
+    write_tensors(path, "agent", FORMAT_VERSION, agent.tensors(), details)
+
+
+def read_agent(path: Path) -> Agent:
+    tensors, details = read_tensors(path, "agent", FORMAT_VERSION)
+    try:
+        rules = Rules.of(**details["rules"])
+        agent = Agent.from_tensors(tensors, rules, details["activation"], provenance=details["provenance"])
+        sound = agent.activation in ACTIVATIONS and _layers_fit(agent)
+    except (LookupError, TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise InputError(f"{path} is damaged: its weights do not make a network for its rules.")
+    return agent
+
+
+def _layers_fit(agent: Agent) -> bool:
+    for stack, outputs in ((agent.actor, agent.rules.num_actions), (agent.critic, agent.rules.num_players)):
+        width = agent.rules.observation_size
+        for weight, bias in (agent.features, *stack):
+            if bias.ndim != 1 or weight.shape != (len(bias), width):
+                return False
+            width = len(bias)
+        if not stack or width != outputs:
+            return False
+    return all(array.dtype == np.float32 and np.isfinite(array).all() for array in agent.tensors().values())

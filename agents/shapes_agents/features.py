@@ -1,0 +1,35 @@
+"""What a network sees of an observation.
+
+Every feature is `clip(weight @ observation + bias, 0, 1)`. On whole counts that gives both steps, such as
+"at least 3 triangles", and ramps, such as "triangles out of 18". So an agent file stores its features as one
+more layer, and needs no code from here to be read.
+"""
+
+import numpy as np
+
+from shapes_env.encoding import Array
+from shapes_env.options import Rules
+from shapes_env.rules import PRICE, SQUARE, TRIANGLE
+
+
+def feature_layer(
+    rules: Rules, circles: int = 12, triangles: int = 12, steps: bool = True, progress: bool = True
+) -> tuple[Array, Array]:
+    """The weight, `(features, observation size)`, and the bias.
+
+    Each count has a ramp and, with `steps`, one step for each card up to `circles`, `triangles`, the goal and
+    one octagon. `progress` adds the same for a hand's squares and triangles together, counted in triangles.
+    """
+    unit = np.eye(rules.observation_size)
+    measures: list[tuple[Array, int]] = []
+    for start in range(0, 4 * rules.num_players, 4):
+        measures += zip(unit[start : start + 4], (circles, triangles, rules.goal - 1, 1), strict=True)
+        if progress:
+            measures.append((PRICE * unit[start + SQUARE] + unit[start + TRIANGLE], PRICE * rules.goal))
+    rows = [(flag, 0) for flag in unit[4 * rules.num_players :]]
+    for measure, most in measures:
+        # The ramp runs on past the last step, so that large hands still differ.
+        rows.append((measure / (2 * max(most, 1)), 0))
+        rows += [(measure, -below) for below in range(most * steps)]
+    weight, bias = zip(*rows, strict=True)
+    return np.array(weight, np.float32), np.array(bias, np.float32)

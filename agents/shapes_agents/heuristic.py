@@ -1,0 +1,64 @@
+"""A player of a few rules, with thresholds to set."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from shapes_env.encoding import MAX_COUNT, Array
+from shapes_env.errors import InputError, whole_number
+from shapes_env.options import Rules
+from shapes_env.rules import (
+    EXCHANGE_CIRCLES,
+    EXCHANGE_SQUARES,
+    EXCHANGE_TRIANGLES,
+    GIVE,
+    PRICE,
+    ROLL,
+    SQUARE,
+)
+
+NEVER = 0
+
+
+@dataclass(frozen=True)
+class Heuristic:
+    """Always takes a win, and gives a gift to the player with the fewest squares. 0 turns a rule off."""
+
+    rules: Rules
+    triangles: int = 3
+    """Exchange triangles when holding this many."""
+    circles: int = NEVER
+    """Exchange circles when holding this many."""
+    squares: int = NEVER
+    """Buy a first octagon when holding this many squares."""
+    endgame: int = 2
+    """Within this many squares of the goal, exchange circles for the triangle that completes a set."""
+
+    __name__ = "heuristic"
+
+    def __post_init__(self) -> None:
+        for name in self.defaults():
+            threshold = whole_number(f"The heuristic's {name}", getattr(self, name), NEVER, MAX_COUNT)
+            if name != "endgame" and NEVER < threshold < PRICE:
+                raise InputError(f"The heuristic's {name} must be at least {PRICE}, or 0 for never.")
+
+    @classmethod
+    def defaults(cls) -> dict[str, object]:
+        return {field.name: field.default for field in fields(cls) if field.name != "rules"}
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        def holds(count: Array, threshold: int) -> Array:
+            return (count >= threshold) & (threshold != NEVER)
+
+        circles, triangles, squares, octagons = observations[:, :4].T
+        missing = self.rules.goal - squares
+        poorest = observations[:, 4 + SQUARE : 4 * self.rules.num_players : 4].argmin(axis=1)
+        choices = [
+            (masks[:, ROLL] == 0, GIVE + 1 + poorest),
+            ((missing == 1) & (triangles >= PRICE), EXCHANGE_TRIANGLES),
+            (holds(squares, self.squares) & (octagons == 0), EXCHANGE_SQUARES),
+            (holds(triangles, self.triangles), EXCHANGE_TRIANGLES),
+            (holds(circles, self.circles), EXCHANGE_CIRCLES),
+            ((missing <= self.endgame) & (triangles == PRICE - 1) & (circles >= PRICE), EXCHANGE_CIRCLES),
+        ]
+        return np.select([condition for condition, _ in choices], [action for _, action in choices], ROLL)

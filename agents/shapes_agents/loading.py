@@ -1,0 +1,92 @@
+"""From a spec to a policy."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from shapes_agents.heuristic import Heuristic
+from shapes_agents.specs import NAMES, Spec
+from shapes_agents.user_code import import_policy
+from shapes_env.errors import InputError, suggestion
+from shapes_env.opponents import resolve
+from shapes_env.options import Rules
+from shapes_env.policies import Policy, rules_for
+from shapes_env.scalars import like
+
+if TYPE_CHECKING:
+    from shapes_agents.network import Agent
+
+AgentSpec: TypeAlias = str | os.PathLike[str] | Policy
+
+AGENT_FILE = "agent.safetensors"
+"""The agent's name in a run folder."""
+
+PRETRAINED = Path(__file__).parent / "pretrained"
+
+
+def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -> Policy:
+    """The policy that `spec` names. Rules that are not given are those in its file, or the standard ones."""
+    return load_all([spec], num_players=num_players, **rule_options)[1][0]
+
+
+def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
+    """The rules of one table, and its players. The first agent that records rules supplies the defaults."""
+    rules_for([], **options)  # refuse bad options before any file is opened
+    found: list[Spec | Policy] = []
+    for given in specs:
+        spec = given if callable(given) else Spec.parse(given)
+        found.append(_from_outside(spec) if isinstance(spec, Spec) and spec.name is None else spec)
+    rules = rules_for(found, **options)
+    return rules, [_under(rules, _by_name(each, rules) if isinstance(each, Spec) else each) for each in found]
+
+
+def _under(rules: Rules, policy: Policy) -> Policy:
+    """The policy, if it fits the table. An agent from a file takes on the table's rules."""
+    policy = resolve(policy, rules)
+    return policy.under(rules) if hasattr(policy, "under") else policy
+
+
+def _by_name(spec: Spec, rules: Rules) -> Policy:
+    if spec.name == "heuristic":
+        return Heuristic(rules, **_settings(spec, Heuristic.defaults()))
+    if spec.name == "lookahead":
+        from shapes_agents.lookahead import Lookahead
+
+        return Lookahead(rules, **_settings(spec, {"depth": Lookahead.depth}))
+    if spec.name == "pretrained":
+        return replace(_agent(spec, PRETRAINED / f"players{rules.num_players}.safetensors"), name="pretrained")
+    _settings(spec, {})
+    return resolve(str(spec.name), rules)
+
+
+def _from_outside(spec: Spec) -> Policy:
+    if spec.attribute is not None:
+        _settings(spec, {})
+        return import_policy(spec.path or str(spec.module), spec.attribute)
+    path = spec.path
+    assert path is not None
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no agent file or run folder at {path}.")
+        raise InputError(f"Unknown agent {str(path)!r}: it is no name and no file. {suggestion(path, NAMES)}")
+    if path.suffix == ".py":
+        raise InputError(f"Name the policy in that file, as in {path}:policy.")
+    if path.is_dir() and not (path / AGENT_FILE).exists():
+        raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
+    return replace(_agent(spec, path / AGENT_FILE if path.is_dir() else path), name=str(path))
+
+
+def _agent(spec: Spec, path: Path) -> "Agent":
+    from shapes_agents.agent_file import read_agent  # torch loads only when needed
+
+    return replace(read_agent(path), **_settings(spec, {"sample": False}))
+
+
+def _settings(spec: Spec, defaults: dict[str, Any]) -> dict[str, Any]:
+    for key in spec.settings:
+        if key not in defaults:
+            hint = suggestion(key, defaults) if defaults else "It takes none."
+            raise InputError(f"Unknown setting {key!r} in the agent {spec}. {hint}")
+    return {key: like(defaults[key], f"{key} in {spec}", value) for key, value in spec.settings.items()}

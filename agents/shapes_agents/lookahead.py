@@ -1,0 +1,86 @@
+"""An expectimax player for any number of players."""
+
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from shapes_env.chance import move_values
+from shapes_env.encoding import Array, masks_of
+from shapes_env.errors import whole_number
+from shapes_env.exact.grid import Caps, Grid
+from shapes_env.kernels.backups import WINS
+from shapes_env.options import Rules
+
+_LEAVES_AT_ONCE = 100_000
+_BRANCHING = 16
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    """Searches `depth` decisions ahead, over all dice, with each player choosing what is best for themself.
+
+    Where the search ends, it judges the race by how many turns each player would need if left alone.
+    """
+
+    rules: Rules
+    depth: int = 1
+
+    __name__ = "lookahead"
+
+    def __post_init__(self) -> None:
+        whole_number("The look-ahead's depth", self.depth, 1, 4)
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        views = np.ascontiguousarray(observations, np.float32)
+        pieces = np.array_split(views, 1 + len(views) * _BRANCHING**self.depth // _LEAVES_AT_ONCE)
+        return np.concatenate([self._search(piece, self.depth)[0] for piece in pieces])
+
+    def _search(self, observations: Array, depth: int) -> tuple[Array, Array]:
+        """The movers' best actions, and their `(n, players)` values."""
+        masks = masks_of(self.rules, observations)
+        rows, actions = np.nonzero(masks)
+        values = np.full((*masks.shape, self.rules.num_players), -np.inf)
+        below = partial(self._values, depth=depth - 1)
+        values[rows, actions] = move_values(self.rules, observations[rows], actions, below)
+        best = values[:, :, 0].argmax(axis=1)
+        return best, values[np.arange(len(best)), best]
+
+    def _values(self, observations: Array, depth: int) -> Array:
+        return self._search(observations, depth)[1] if depth > 0 else _race_values(self.rules, observations)
+
+
+def _race_values(rules: Rules, observations: Array) -> Array:
+    players = rules.num_players
+    grid, turns_alone = _turns_to_win(replace(rules, num_players=2))
+    hands = observations[:, : 4 * players].reshape(-1, players, 4).transpose(1, 0, 2).copy()
+    waits = np.arange(players)[:, None] / players
+    if rules.gifts_are_chosen:  # the card is as good as gone, and the giver's turn as good as over
+        owed = observations[:, -3:]
+        hands[0, :, :3] -= owed
+        waits = (waits - owed.sum(axis=1) / players + 1e-9) % 1
+    turns = turns_alone[grid.numbers(hands.reshape(-1, 4))].reshape(players, -1) + waits
+    # The longer the race, the less a lead of one turn means.
+    first = turns.min(axis=0)
+    odds = np.exp((first - turns) / np.sqrt(first))
+    values: Array = (players * odds / odds.sum(axis=0) - 1).T / (players - 1)
+    return values
+
+
+@cache
+def _turns_to_win(rules: Rules) -> tuple[Grid, Array]:
+    """For each hand, the fewest expected turns to the goal with nobody else at the table."""
+    grid = Grid(rules, replace(Caps.for_rules(rules), circles=15))
+    moves = grid.moves
+    cells = moves.actions * grid.size + np.repeat(np.arange(grid.size), np.diff(moves.starts))
+    illegal = np.where(np.bincount(cells, minlength=4 * grid.size) > 0, 0, np.inf)
+    turns = np.zeros(grid.size + 1)
+    turns[WINS] = 1e-9
+    for _ in range(1000):
+        later = np.bincount(cells, moves.probabilities * turns[moves.reached], 4 * grid.size) + illegal
+        improved = 1 + later.reshape(4, -1).min(axis=0)
+        settled = np.abs(improved - turns[:WINS]).max() < 1e-4
+        turns[:WINS] = improved
+        if settled:
+            break
+    return grid, turns

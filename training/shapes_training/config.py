@@ -1,0 +1,214 @@
+"""The settings of a training run. The defaults are those of the preset `default`."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from shapes_env.errors import InputError, check_version
+from shapes_env.options import MAX_GOAL, MAX_PLAYERS, Gift, Rules, Shortfall
+from shapes_env.settings import MAX_CYCLES
+from shapes_training.schema import AnyCase, Count, Number, OneOrMore, Section, Switch
+
+FORMAT_VERSION = 1
+
+SELF, PAST = "self", "past"
+
+MAX_WEIGHTS = 5_000_000
+"""In the hidden layers of the actor and the critic together."""
+MAX_ROLLOUT = 2**23
+MAX_POOL_WEIGHTS = 200_000_000
+
+Share = Annotated[Number, Field(ge=0, le=1)]
+Steps = Annotated[Count, Field(ge=1, le=10**15)]
+Widths = Annotated[tuple[Annotated[Count, Field(ge=1, le=4096)], ...], OneOrMore, Field(min_length=1, max_length=8)]
+
+
+class Game(Section):
+    num_players: Count = Field(2, ge=2, le=MAX_PLAYERS)
+    """How many play."""
+    goal: Count = Field(9, ge=1, le=MAX_GOAL)
+    """How many squares win."""
+    gift: Annotated[Gift, AnyCase] = "choose"
+    """Who receives a gift: `choose`, `next` or `random`."""
+    shortfall: Annotated[Shortfall, AnyCase] = "spill"
+    """How a 6-6 is paid with too few squares: `spill` or `whole`."""
+    octagon_spent: Switch = False
+    """Whether an octagon is used up by the 6-6 that it stops."""
+    max_cycles: Count = Field(MAX_CYCLES, ge=1, le=1_000_000)
+    """Rounds before a game is truncated."""
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**self.model_dump(exclude={"max_cycles"}))
+
+
+class League(Section):
+    opponents: dict[str, Annotated[Number, Field(ge=0, le=1e9)]] = Field(
+        {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}, max_length=100
+    )
+    """Weights by opponent: `self`, `past`, or any agent. Each other seat of each game is drawn by them."""
+    pool_size: Count = Field(4, ge=1, le=256)
+    """How many past selves are kept. The oldest makes room."""
+    snapshot_every: Steps = 250_000
+    """Steps between additions to the pool."""
+    sample: Switch = True
+    """Whether `self` and `past` sample their actions, or play the most likely."""
+    exploring_starts: Share = 0.2
+    """The share of games that begin from random hands."""
+
+    @field_validator("opponents")
+    @classmethod
+    def _has_an_opponent(cls, weights: dict[str, float]) -> dict[str, float]:
+        if not any(weights.values()):
+            raise InputError("needs an opponent with a weight above 0")
+        return weights
+
+
+class Features(Section):
+    steps: Switch = True
+    """Whether each count also gives one feature for each card: at least 1, at least 2, and so on."""
+    circles: Count = Field(12, ge=1, le=100)
+    """How many circles have a step."""
+    triangles: Count = Field(12, ge=1, le=100)
+    """How many triangles have a step."""
+    progress: Switch = True
+    """Whether a hand's squares and triangles are also counted together, in triangles."""
+
+
+class Network(Section):
+    actor: Widths = (64, 64)
+    """The widths of the actor's hidden layers."""
+    critic: Widths = (64, 64)
+    """The widths of the critic's hidden layers."""
+    activation: Annotated[Literal["silu", "relu", "tanh"], AnyCase] = "silu"
+    """`silu`, `relu` or `tanh`."""
+    features: Features = Field(default_factory=Features)
+
+    @property
+    def weights(self) -> int:
+        """About how many there are, taking 200 features."""
+        return sum(a * b for widths in (self.actor, self.critic) for a, b in pairwise((200, *widths)))
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        if self.weights > MAX_WEIGHTS:
+            raise InputError(f"has about {self.weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+        return self
+
+
+class Schedule(Section):
+    """A value that moves from `start` to `end` over `schedule_steps`. One number stands for both."""
+
+    start: Number = Field(ge=0)
+    end: Number = Field(ge=0)
+    shape: Annotated[Literal["linear", "geometric"], AnyCase] = "linear"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_number(cls, given: Any) -> Any:
+        return {"start": given, "end": given} if isinstance(given, str | int | float) else given
+
+    @model_validator(mode="after")
+    def _can_be_geometric(self) -> Self:
+        if self.shape == "geometric" and 0 in (self.start, self.end):
+            raise InputError("a geometric schedule cannot start or end at 0")
+        return self
+
+    def at(self, done: float) -> float:
+        """The value once the share `done` of the schedule has passed. It holds its end after that."""
+        if done >= 1:
+            return self.end
+        if self.shape == "geometric":
+            return float(self.start * (self.end / self.start) ** done)
+        return self.start + (self.end - self.start) * done
+
+
+class PPO(Section):
+    n_envs: Count = Field(1024, ge=1, le=262_144)
+    """Games played at once."""
+    n_steps: Count = Field(16, ge=1, le=65_536)
+    """Decisions in each game between updates."""
+    batch_size: Count = Field(2048, ge=2, le=262_144)
+    """Decisions in a gradient step. It must divide `n_envs * n_steps`."""
+    n_epochs: Count = Field(1, ge=1, le=100)
+    """Passes over each rollout."""
+    gamma: Share = 1.0
+    """The discount."""
+    gae_lambda: Share = 0.5
+    """How far the advantage looks past the next decision."""
+    clip_range: Number = Field(0.2, gt=0)
+    """PPO's bound on the change in an action's probability."""
+    vf_coef: Number = Field(1.0, ge=0)
+    """The weight of the critic's loss."""
+    max_grad_norm: Number = Field(10.0, gt=0)
+    """Gradients are clipped to this length."""
+    learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=3e-3, end=1e-5))
+    """Adam's step size."""
+    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.002))
+    """The weight of the entropy bonus."""
+
+    @property
+    def rollout(self) -> int:
+        return self.n_envs * self.n_steps
+
+    @model_validator(mode="after")
+    def _has_whole_batches(self) -> Self:
+        if self.rollout > MAX_ROLLOUT:
+            raise InputError(f"n_envs * n_steps is {self.rollout:,}, and the limit is {MAX_ROLLOUT:,}")
+        if self.rollout % self.batch_size:
+            raise InputError(f"batch_size ({self.batch_size}) must divide n_envs * n_steps ({self.rollout})")
+        return self
+
+
+class Monitor(Section):
+    every: Steps = 500_000
+    """Steps between rows of metrics."""
+    against: str = "trader"
+    """The agent that each row's score is measured against."""
+    games: Count = Field(10_000, ge=1, le=10_000_000)
+    """Games in that match, and in the quick grade."""
+    quick_grade: Switch = False
+    """Whether rows also have the score against `optimal`. Two players only."""
+
+
+class Config(Section):
+    version: Count = FORMAT_VERSION
+    """The version of this format."""
+    seed: Count = Field(0, ge=0, lt=2**63)
+    """Decides the first weights, the dice, the seats and every other draw."""
+    total_steps: Steps = 10_000_000
+    """The learner's decisions, rounded up to whole rollouts."""
+    schedule_steps: Steps | None = None
+    """Steps until the schedules reach their ends. Empty means `total_steps`."""
+    device: Annotated[str, AnyCase] = "cpu"
+    """Where PPO's updates run. Opponents and the luck adjustment stay on the CPU."""
+    threads: Count = Field(1, ge=1, le=256)
+    """Torch's threads. The weights depend on this number."""
+    start_from: str | None = None
+    """An agent file, run folder or `pretrained` whose weights the run begins with. Its network must match."""
+    luck_adjustment: Switch = True
+    """Whether the luck of each roll, as the critic sees it, is taken out of the rewards."""
+    weight_averaging: Share = 0.0
+    """The saved agent is a moving average of the weights over about this share of the schedule."""
+    checkpoint_seconds: Number = Field(15.0, ge=0)
+    """The time between checkpoints."""
+    game: Game = Field(default_factory=Game)
+    league: League = Field(default_factory=League)
+    network: Network = Field(default_factory=Network)
+    ppo: PPO = Field(default_factory=PPO)
+    monitor: Monitor = Field(default_factory=Monitor)
+
+    @field_validator("version")
+    @classmethod
+    def _is_readable(cls, version: int) -> int:
+        check_version("this config", version, FORMAT_VERSION)
+        return version
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.monitor.quick_grade and self.game.num_players != 2:
+            raise InputError("monitor.quick_grade is for two players: set it to false")
+        if self.league.pool_size * self.network.weights > MAX_POOL_WEIGHTS:
+            raise InputError(f"league.pool_size times the network's weights is above {MAX_POOL_WEIGHTS:,}")
+        return self

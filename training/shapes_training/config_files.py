@@ -1,0 +1,172 @@
+"""From presets, files and overrides to one checked `Config`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+
+from shapes_agents.specs import Spec
+from shapes_env.documents import Document, KeyPath, parse_document, read_document
+from shapes_env.errors import InputError, suggestion
+from shapes_training.config import PAST, SELF, Config
+from shapes_training.schema import Section, lowered, validated
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Config | Mapping[str, Any]
+
+MAX_EXTENDS = 20
+
+_OPPONENTS = ("league", "opponents")
+_AGENT_KEYS = (("start_from",), ("monitor", "against"))
+
+
+def presets_folder() -> Path:
+    """Inside the package once installed, and the top-level `configs` in a checkout."""
+    here = Path(__file__).parent
+    return here / "presets" if (here / "presets").is_dir() else here.parent.parent / "configs"
+
+
+def find_file(name: str | os.PathLike[str], presets: Path, folder: Path = Path()) -> Path:
+    """The preset of that name, or else the file at that path from `folder`."""
+    known = {path.stem: path for path in sorted(presets.glob("*.yaml"))}
+    if isinstance(name, str) and lowered(name) in known:
+        return known[lowered(name)]
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    if os.path.exists(path):  # noqa: PTH110
+        return path
+    if path.suffix or len(Path(name).parts) > 1:
+        raise InputError(f"There is no file {path}.")
+    raise InputError(f"Unknown preset {str(name)!r}, and no such file. {suggestion(name, known)}")
+
+
+def load_config(source: ConfigSource = "default", overrides: Mapping[str, Any] | None = None) -> Config:
+    """The config of a preset, a file, a dict or a `Config`. `overrides` have dotted keys, like `ppo.gamma`."""
+    draft = _Draft()
+    if isinstance(source, Config | Mapping):
+        data = source.model_dump() if isinstance(source, Config) else dict(source)
+        draft.extend(Document("The config", data), Path(), ())
+    else:
+        draft.add_file(find_file(source, presets_folder()), ())
+    for key, value in (overrides or {}).items():
+        draft.override(key, value)
+    return validated(Config, draft.data, draft.where)
+
+
+def config_text(config: Config) -> str:
+    """A file that `load_config` reads back as the same config."""
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+class _Draft:
+    """Layers of settings merged into one, remembering where each value was written."""
+
+    def __init__(self) -> None:
+        self.data: dict[str, Any] = Config().model_dump()
+        self._origins: dict[KeyPath, str] = {}
+
+    def where(self, path: KeyPath) -> str:
+        """Where the value at `path` was written: the latest place, if it is a section."""
+        while not (places := [place for key, place in self._origins.items() if key[: len(path)] == path]):
+            if not path:
+                return "The config"
+            path = path[:-1]
+        return places[-1]
+
+    def add_file(self, path: Path, chain: tuple[Path, ...]) -> None:
+        if path.resolve() in chain:
+            raise InputError(f"Configs extend each other in a circle: {' > '.join(map(str, (*chain, path)))}.")
+        if len(chain) > MAX_EXTENDS:
+            raise InputError(f"{chain[0]} starts a chain of `extends` longer than the limit of {MAX_EXTENDS}.")
+        self.extend(read_document(path), path.parent, (*chain, path.resolve()))
+
+    def extend(self, document: Document, folder: Path, chain: tuple[Path, ...]) -> None:
+        if not isinstance(document.data, dict):
+            found = "nothing" if document.data is None else f"{document.data!r:.60}"
+            raise InputError(f"{document.source} must hold keys and values, and holds {found}.")
+        values = list(_leaves(document, document.data, (), (), Config))
+        for path, value, place in values:
+            if path == ("extends",) and value is not None:
+                if not isinstance(value, str | os.PathLike):
+                    raise InputError(f"{place}: extends: must be one preset or file, not {value!r:.60}.")
+                try:
+                    base = find_file(value, presets_folder(), folder)
+                except InputError as error:
+                    raise InputError(f"{place}: extends: {error}") from None
+                self.add_file(base, chain)
+        for path, value, place in values:
+            if path != ("extends",):
+                self._set(path, value, place, folder)
+
+    def override(self, key: str, value: Any) -> None:
+        place = f"--set {key}"
+        if isinstance(value, str) and lowered(value)[:1] in ("[", "{"):
+            value = parse_document(value, place).data
+        elif lowered(value) in ("", "null"):
+            value = None
+        *parents, last = key.split(".", len(_OPPONENTS) if lowered(key).startswith("league.opponents.") else -1)
+        if tuple(map(lowered, parents)) == _OPPONENTS:
+            # One opponent's weight changes, where a whole mapping would replace the league.
+            others = self.data["league"]["opponents"]
+            weights = (others if isinstance(others, dict) else {}) | {_anchored(last, Path(), place): value}
+            self._set(_OPPONENTS, weights, place, Path())
+            return
+        nested = {last: value}
+        for parent in reversed(parents):
+            nested = {parent: nested}
+        for path, leaf, _ in _leaves(Document(place), nested, (), (), Config):
+            self._set(path, leaf, place, Path())
+
+    def _set(self, path: KeyPath, value: Any, place: str, folder: Path) -> None:
+        if path in _AGENT_KEYS and isinstance(value, str | os.PathLike):
+            value = _anchored(value, folder, place)
+        elif path == _OPPONENTS and isinstance(value, str | list):
+            names = [value] if isinstance(value, str) else value
+            value = _league(names, [1] * len(names), folder, place)
+        elif path == _OPPONENTS and isinstance(value, dict):
+            value = _league(list(value), list(value.values()), folder, place)
+        section: Any = self.data
+        for step in path[:-1]:
+            if not isinstance(section[step], dict):  # a schedule that was one number
+                section[step] = {"start": section[step], "end": section[step]}
+            section = section[step]
+        section[path[-1]] = value
+        self._origins.pop(path, None)
+        self._origins[path] = place
+
+
+def _leaves(
+    document: Document, data: dict[Any, Any], written: KeyPath, path: KeyPath, schema: type[Section]
+) -> Iterator[tuple[KeyPath, Any, str]]:
+    """The values outside any further section: their keys in lower case, themselves, and their places."""
+    seen = set()
+    for key, value in data.items():
+        name, place = lowered(key), document.where((*written, key))
+        if name in seen:
+            raise InputError(f"{place}: {name!r} is given twice.")
+        seen.add(name)
+        inner = schema.sections().get(name)
+        if inner is not None and isinstance(value, dict):
+            yield from _leaves(document, value, (*written, key), (*path, name), inner)
+        elif value is not None or (inner is None and (*path, name) != _OPPONENTS):
+            yield (*path, name), value, place
+
+
+def _anchored(spec: Any, folder: Path, place: str) -> str:
+    if lowered(spec) in (SELF, PAST):
+        return str(lowered(spec))
+    try:
+        parsed = Spec.parse(spec)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    # A bare word that is no file is more likely a mistyped name, and the loader's error should say so.
+    mistyped = parsed.path is not None and str(spec).isidentifier() and not (folder / parsed.path).exists()
+    return str(parsed if mistyped else parsed.within(folder))
+
+
+def _league(names: list[Any], weights: list[Any], folder: Path, place: str) -> dict[str, Any]:
+    specs = [_anchored(name, folder, place) for name in names]
+    for spec in specs:
+        if specs.count(spec) > 1:
+            raise InputError(f"{place}: the opponent {spec!r} is given twice.")
+    return dict(zip(specs, weights, strict=True))

@@ -1,0 +1,166 @@
+"""Stock `MaskablePPO` in the league, one rollout and update at a time, with all its state to hand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import FloatSchedule
+from stable_baselines3.common.vec_env import VecEnv
+
+from shapes_agents.network import Agent
+from shapes_env.encoding import Array
+from shapes_env.errors import InputError
+from shapes_env.policies import Policy
+from shapes_training.config import Config
+from shapes_training.league import League
+from shapes_training.luck import LuckAdjustment
+from shapes_training.policy import ShapesPolicy
+from shapes_training.seat_values import LuckWithLessons
+from shapes_training.vec_env import ShapesVecEnv
+
+# Weights stay near 1 in a healthy run. Far above this, the next rollout's arithmetic would overflow.
+_LARGEST_WEIGHT = 1e3
+
+
+class DivergedError(InputError):
+    """The weights are no longer usable numbers."""
+
+
+@contextmanager
+def torch_for_training(threads: int) -> Iterator[None]:
+    """Set what training needs process-wide, and give the caller's settings and generators back afterwards."""
+    distribution = torch.distributions.Distribution
+    usual = torch.get_num_threads(), distribution._validate_args, np.random.get_state()  # noqa: NPY002
+    torch.set_num_threads(threads)
+    distribution.set_default_validate_args(False)  # a tenth of the time; `Learner.update` checks instead
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(usual[0])
+        distribution.set_default_validate_args(usual[1])
+        np.random.set_state(usual[2])  # noqa: NPY002
+
+
+class Learner:
+    """`agent` is the result so far: the present weights, or their moving average."""
+
+    def __init__(self, config: Config, opponents: dict[str, Policy], first_weights: Agent | None) -> None:
+        self.config, self.steps = config, 0
+        self.league = League(config, opponents)
+        self.env: VecEnv = ShapesVecEnv._on(self.league)
+        if config.luck_adjustment:
+            self.env = (LuckAdjustment if config.game.num_players == 2 else LuckWithLessons)(self.env)
+        self._seed_globals()
+        self.model = MaskablePPO(
+            ShapesPolicy,
+            self.env,
+            policy_kwargs={"rules": config.game.rules, "network": config.network},
+            device=_device(config.device),
+            **config.ppo.model_dump(exclude={"n_envs", "learning_rate", "ent_coef"}),
+        )
+        self.model.set_logger(Logger(None, []))
+        assert isinstance(self.model.policy, ShapesPolicy)
+        self.policy = self.model.policy
+        if first_weights is not None:
+            self.policy.take_weights(first_weights)
+        self.agent = self._publish(add_to_pool=True)
+        self.league.reset(np.random.default_rng(config.seed))
+
+    def update(self) -> dict[str, float]:
+        """Play one rollout, learn from it, and return PPO's own statistics."""
+        config, model, rollout = self.config, self.model, self.config.ppo.rollout
+        horizon = config.schedule_steps or config.total_steps
+        model.lr_schedule = FloatSchedule(config.ppo.learning_rate.at(self.steps / horizon))
+        model.ent_coef = config.ppo.ent_coef.at(self.steps / horizon)
+        self._seed_globals()
+        # SB3 goes on from these, and resets no game, as long as they are set.
+        model._last_obs = self.league.observations
+        model._last_episode_starts = np.zeros(config.ppo.n_envs, np.bool_)
+        model.learn(rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        if isinstance(self.env, LuckWithLessons):
+            self.env.teach(self.policy, rollout, config.ppo.batch_size)
+        if not all(parameter.abs().max() < _LARGEST_WEIGHT for parameter in self.policy.parameters()):
+            raise DivergedError(f"The run diverged after {self.steps:,} steps: its weights are NaN or huge.")
+
+        self.steps += rollout
+        current = self._publish(add_to_pool=self.steps % config.league.snapshot_every < rollout)
+        self.agent = _blend(self.agent, current, rollout / max(config.weight_averaging * horizon, rollout))
+        logged = model.logger.name_to_value
+        names = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "clip_fraction")
+        return {name: float(logged[f"train/{name}"]) for name in names} | {"ent_coef": model.ent_coef}
+
+    def _seed_globals(self) -> None:
+        """SB3 draws from the global generators. Seeded anew for each update, they need no saving."""
+        numpy_seed, torch_seed = np.random.SeedSequence([self.config.seed, self.steps, 1]).generate_state(2)
+        np.random.seed(numpy_seed)  # noqa: NPY002
+        torch.manual_seed(int(torch_seed))
+
+    def _publish(self, add_to_pool: bool) -> Agent:
+        """Hand the present weights to the league and the luck adjustment."""
+        current = self.policy.to_agent()
+        self.league.set_selves(current, add_to_pool)
+        if isinstance(self.env, LuckAdjustment):
+            self.env.value = current.values
+        return current
+
+    def state(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        """All that the next update depends on, as tensors and JSON."""
+        league = self.league
+        groups = {
+            "policy": {name: tensor.numpy(force=True) for name, tensor in self.policy.state_dict().items()},
+            "agent": self.agent.tensors(),
+            "games": league.games.state() | {"seating": league.table.seating, "seats": league.seats},
+        }
+        for name, parameter in self.policy.named_parameters():
+            moments = self.policy.optimizer.state.get(parameter, {})
+            groups[f"adam.{name}"] = {key: tensor.numpy(force=True) for key, tensor in moments.items()}
+        groups |= {f"pool.{place}": agent.tensors() for place, agent in enumerate(league.pool)}
+        tensors = {f"{group}/{name}": array for group, named in groups.items() for name, array in named.items()}
+        return tensors, {"steps": self.steps, "pool": len(league.pool), "rng": league.table.rng.bit_generator.state}
+
+    def restore(self, tensors: dict[str, Array], details: dict[str, Any]) -> None:
+        def group(name: str) -> dict[str, Array]:
+            return {key.partition("/")[2]: array for key, array in tensors.items() if key.startswith(f"{name}/")}
+
+        def in_torch(name: str) -> dict[str, torch.Tensor]:
+            return {key: torch.tensor(array) for key, array in group(name).items()}
+
+        def agent(name: str) -> Agent:
+            return Agent.from_tensors(group(name), self.agent.rules, self.agent.activation)
+
+        league, optimizer = self.league, self.policy.optimizer
+        self.steps, self.agent = details["steps"], agent("agent")
+        self.policy.load_state_dict(in_torch("policy"))
+        moments = [in_torch(f"adam.{name}") for name, _ in self.policy.named_parameters()]
+        optimizer.load_state_dict(
+            optimizer.state_dict() | {"state": {index: own for index, own in enumerate(moments) if own}}
+        )
+        league.pool = [agent(f"pool.{place}") for place in range(details["pool"])]
+        self._publish(add_to_pool=False)
+        games = group("games")
+        league.games.restore(games)
+        league.table.seating[:], league.seats[:] = games["seating"], games["seats"]
+        league.table.rng.bit_generator.state = details["rng"]
+        league.play()  # every game waits on the learner, so this only rebuilds what they see
+
+
+def _blend(old: Agent, new: Agent, share: float) -> Agent:
+    if share >= 1:
+        return new
+    before = old.tensors()
+    mixed = {name: before[name] + np.float32(share) * (array - before[name]) for name, array in new.tensors().items()}
+    return Agent.from_tensors(mixed, new.rules, new.activation)
+
+
+def _device(name: str) -> torch.device:
+    """SB3 would fall back to the CPU without a word."""
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"device: {name!r} cannot be used here: {str(error).splitlines()[0]:.120}") from None
+    return torch.device(name)

@@ -1,0 +1,78 @@
+"""Rewards with the luck of the dice taken out."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+
+from shapes_env.chance import ValueFunction, judge_rolls, total_for_seats
+from shapes_env.encoding import Array
+from shapes_env.errors import InputError
+from shapes_env.rules import ROLL
+from shapes_env.table import Moves
+from shapes_training.vec_env import ShapesVecEnv
+
+
+class LuckAdjustment(VecEnvWrapper):
+    """Takes from each reward the luck of every roll in the step, the opponents' too.
+
+    A roll's luck is the value of the position reached, less the mean value over all that it could have given.
+    That has mean zero for any value function, so the best policy stays the same.
+
+    `value` takes movers' observations, and returns `(n, players)` expected rewards starting with the mover's.
+    It may be replaced at any time, or set from a model with `use_critic`.
+    """
+
+    def __init__(self, venv: VecEnv, value: ValueFunction | None = None) -> None:
+        games = venv.unwrapped
+        if not isinstance(games, ShapesVecEnv):
+            raise InputError(f"LuckAdjustment wraps a ShapesVecEnv, not a {type(games).__name__}.")
+        super().__init__(venv)
+        self.value = value
+        self._rules = games.rules
+        self._luck = np.zeros(self.num_envs)
+        games._watch(self._judge)
+
+    def use_critic(self, model: Any) -> None:
+        """Judge luck by the critic of an SB3 model, such as `MaskablePPO` or `PPO`, as it learns."""
+        policy, players = model.policy, self._rules.num_players
+        if not hasattr(policy, "predict_values"):
+            raise InputError(f"A {type(model).__name__} has no critic. Set `value` to a function instead.")
+
+        @torch.no_grad()
+        def critic(observations: Array) -> Array:
+            values: Array = policy.predict_values(torch.as_tensor(observations, device=policy.device)).cpu().numpy()
+            return values
+
+        def value(observations: Array) -> Array:
+            if players == 2:
+                return critic(observations) * [1, -1]
+            # This critic knows the mover's value only, so each other seat is judged as if it were to move.
+            hands = observations[:, : 4 * players]
+            views = np.zeros((players, *observations.shape), np.float32)
+            views[0] = observations
+            for seats_on in range(1, players):
+                views[seats_on, :, : 4 * players] = np.roll(hands, -4 * seats_on, axis=1)
+            return critic(views.reshape(-1, observations.shape[1])).reshape(players, -1).T
+
+        self.value = value
+
+    def reset(self) -> VecEnvObs:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        if self.value is None:
+            raise InputError("LuckAdjustment has no value function yet: call use_critic(model) first.")
+        self._luck[:] = 0
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, (rewards - self._luck).astype(np.float32), dones, infos
+
+    def _judge(self, moves: Moves, seats: Array) -> Array:
+        """Note each game's luck, and return the rolls' mean values."""
+        assert self.value is not None
+        rolls = moves.where(np.flatnonzero(moves.actions == ROLL))
+        means, luck = judge_rolls(self._rules, rolls.observations, rolls.throws, self.value)
+        self._luck = total_for_seats(luck, rolls.games, rolls.seats, seats)
+        return means

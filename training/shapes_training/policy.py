@@ -1,0 +1,123 @@
+"""The network inside Stable-Baselines3, and its passage to and from an `Agent`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+
+from shapes_agents.features import feature_layer
+from shapes_agents.network import Agent, Layer
+from shapes_env.errors import InputError
+from shapes_env.options import Rules
+from shapes_training.config import Network
+
+_ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU, "tanh": nn.Tanh}
+
+
+class ShapesFeatures(BaseFeaturesExtractor):
+    """An SB3 features extractor, and a plain torch module: from counts to steps and ramps from 0 to 1.
+
+    `settings` are those of a config's `network.features`.
+    """
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+
+    def __init__(self, observation_space: spaces.Space[Any], goal: int = 9, **settings: Any) -> None:
+        shape = observation_space.shape or (0,)
+        players, flags = divmod(shape[0], 4)
+        if len(shape) != 1 or players < 2 or flags not in (0, 3):
+            raise InputError(f"ShapesFeatures takes the observation vector of Shapes, not {observation_space}.")
+        weight, bias = feature_layer(Rules(players, goal, "choose" if flags else "next"), **settings)
+        super().__init__(observation_space, len(bias))
+        self.register_buffer("weight", torch.from_numpy(weight))
+        self.register_buffer("bias", torch.from_numpy(bias))
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return nn.functional.linear(observations, self.weight, self.bias).clamp(0, 1)
+
+
+class ShapesPolicy(MaskableActorCriticPolicy):
+    """The stock actor-critic, with one more head: how the others share what the mover does not get."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        rules: Rules,
+        network: Network,
+    ) -> None:
+        self.rules, self.network = rules, network
+        super().__init__(
+            observation_space,
+            action_space,
+            lr_schedule,
+            net_arch={"pi": list(network.actor), "vf": list(network.critic)},
+            activation_fn=_ACTIVATIONS[network.activation],
+            features_extractor_class=ShapesFeatures,
+            features_extractor_kwargs={"goal": rules.goal, **network.features.model_dump()},
+            # The critic's gradients are tiny once luck is out, and SB3's usual 1e-5 would drown them.
+            optimizer_kwargs={"eps": 1e-8, "fused": True},
+        )
+
+    def _build_mlp_extractor(self) -> None:
+        super()._build_mlp_extractor()
+        self.seat_net = nn.Linear(self.mlp_extractor.latent_dim_vf, self.rules.num_players - 1)
+        for head in (self.seat_net.weight, self.seat_net.bias):
+            nn.init.zeros_(head)
+
+    def _value_head(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The weight and bias that give every seat's value. The values add up to zero, as rewards do."""
+        weight, bias = (
+            torch.cat((own, others - others.mean(dim=0) - own / len(others)))
+            for own, others in zip(self.value_net.parameters(), self.seat_net.parameters(), strict=True)
+        )
+        return weight, bias
+
+    def seat_values(self, observations: torch.Tensor) -> torch.Tensor:
+        """`(n, players)`, starting with the mover."""
+        latent = self.mlp_extractor.forward_critic(self.features_extractor(observations))
+        return nn.functional.linear(latent, *self._value_head())
+
+    def _stacks(self) -> list[list[tuple[torch.Tensor, torch.Tensor]]]:
+        """The feature layer, the actor's layers, and the critic's hidden layers."""
+        modules: list[list[Any]] = [
+            [self.features_extractor],
+            [*self.mlp_extractor.policy_net[::2], self.action_net],
+            [*self.mlp_extractor.value_net[::2]],
+        ]
+        return [[(module.weight, module.bias) for module in stack] for stack in modules]
+
+    @torch.no_grad()
+    def to_agent(self) -> Agent:
+        """A copy of the present weights."""
+
+        def copied(stack: list[tuple[torch.Tensor, torch.Tensor]]) -> tuple[Layer, ...]:
+            return tuple((np.array(w.numpy(force=True)), np.array(b.numpy(force=True))) for w, b in stack)
+
+        features, actor, critic = self._stacks()
+        critic.append(self._value_head())
+        return Agent(self.rules, copied(features)[0], copied(actor), copied(critic), self.network.activation)
+
+    @torch.no_grad()
+    def take_weights(self, agent: Agent) -> None:
+        """Go on from an agent, whose network must be the same."""
+        own, given = ({name: array.shape for name, array in each.tensors().items()} for each in (self.to_agent(), agent))
+        if own != given or agent.activation != self.network.activation:
+            raise InputError(
+                f"start_from: {agent.name} has another network than this config. Its own is "
+                f"{agent.provenance.get('config', {}).get('network', 'not recorded')}."
+            )
+        weight, bias = agent.critic[-1]
+        layers = [agent.features, *agent.actor, *agent.critic[:-1], (weight[:1], bias[:1]), (weight[1:], bias[1:])]
+        heads = [(head.weight, head.bias) for head in (self.value_net, self.seat_net)]
+        targets = [*(layer for stack in self._stacks() for layer in stack), *heads]
+        for target, source in zip(targets, layers, strict=True):
+            for parameter, array in zip(target, source, strict=True):
+                parameter.copy_(torch.tensor(array))

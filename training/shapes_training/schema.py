@@ -1,0 +1,78 @@
+"""What the schemas of user-written files share: their value types, and errors that name a file and line."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from shapes_env.documents import KeyPath
+from shapes_env.errors import InputError, suggestion
+from shapes_env.scalars import to_bool, to_float, to_int
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Count = Annotated[int, BeforeValidator(to_int)]
+Number = Annotated[float, BeforeValidator(to_float)]
+Switch = Annotated[bool, BeforeValidator(to_bool)]
+AnyCase = BeforeValidator(lowered)
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _know_every_key(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise UnknownKeyError(str(key), cls._hint(str(key)))
+        return {} if given is None else given
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        for name, inner in cls.sections().items():
+            if key in inner.model_fields:
+                return f"Did you mean '{name}.{key}'?"
+        return suggestion(key, cls.model_fields)
+
+    @classmethod
+    def sections(cls) -> dict[str, type["Section"]]:
+        """The keys that hold further sections."""
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return {name: kind for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Section)}
+
+
+class UnknownKeyError(InputError):
+    def __init__(self, key: str, hint: str) -> None:
+        super().__init__(f"unknown key. {hint}")
+        self.key = key
+
+
+Model = TypeVar("Model", bound=Section)
+
+
+def validated(model: type[Model], data: Any, where: Callable[[KeyPath], str]) -> Model:
+    """The checked model, or an InputError about the first fault. `where` finds a key's file and line."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    path: KeyPath = tuple(step for step in fault["loc"] if step != "[key]")
+    own = fault.get("ctx", {}).get("error")
+    if isinstance(own, UnknownKeyError):
+        path = (*path, own.key)
+    if own is not None:
+        cause = str(own)
+    elif fault["type"] in ("model_type", "dict_type"):
+        cause = f"must hold keys and values, not {fault['input']!r:.60}"
+    elif fault["type"] == "missing":
+        cause = "is missing"
+    else:
+        cause = f"{fault['msg'].replace('Input should', 'must')}, not {fault['input']!r:.60}"
+    key = f" {'.'.join(map(str, path))}:" if path else ""
+    raise InputError(f"{where(path)}:{key} {cause}{'' if cause.endswith(('.', '?')) else '.'}")

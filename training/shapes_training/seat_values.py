@@ -1,0 +1,49 @@
+"""Teaching the critic what a position is worth to the players who are not moving.
+
+PPO trains the mover's value only. With two players the other's is its negative. With more, the luck of an
+opponent's roll needs the rest, and they are learned from the means that the adjustment works out anyway.
+"""
+
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env import VecEnv
+
+from shapes_env.chance import move_values
+from shapes_env.encoding import Array
+from shapes_env.rules import ROLL
+from shapes_env.table import Moves
+from shapes_training.luck import LuckAdjustment
+from shapes_training.policy import ShapesPolicy
+
+
+class LuckWithLessons(LuckAdjustment):
+    """Also keeps each move's position, with the mean value of where the move leads as its target."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        super().__init__(venv)
+        self._positions: list[Array] = []
+        self._targets: list[Array] = []
+
+    def _judge(self, moves: Moves, seats: Array) -> Array:
+        assert self.value is not None
+        means = super()._judge(moves, seats)
+        rolling = moves.actions == ROLL
+        chosen = moves.where(~rolling)
+        self._positions += [moves.observations[rolling], chosen.observations]
+        self._targets += [means, move_values(self._rules, chosen.observations, chosen.actions, self.value)]
+        return means
+
+    def teach(self, policy: ShapesPolicy, samples: int, batch_size: int) -> None:
+        """Regress on a sample of what was kept, and forget it all."""
+        if not self._positions:
+            return
+        positions, targets = (
+            torch.as_tensor(np.concatenate(parts), dtype=torch.float32, device=policy.device)
+            for parts in (self._positions, self._targets)
+        )
+        self._positions, self._targets = [], []
+        for rows in torch.randperm(len(positions))[:samples].split(batch_size):  # type: ignore[no-untyped-call]
+            loss = torch.nn.functional.mse_loss(policy.seat_values(positions[rows]), targets[rows])
+            policy.optimizer.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            policy.optimizer.step()
