@@ -134,7 +134,12 @@ class Batch:
             in_threads(play, self._shares)
             return self._results
         rolling = np.flatnonzero(given == ROLL)
-        before = rolling, self.to_move[rolling], given[rolling], np.ascontiguousarray(self.observations[rolling])
+        before = (
+            rolling,
+            self.to_move[rolling],
+            given[rolling],
+            np.ascontiguousarray(self.observations[rolling]),
+        )
         in_threads(play, self._shares)
         throws = np.column_stack((games.read("dice"), np.maximum(games.read("receiver"), 1)))
         self.rolls = Moves(*before, throws[rolling])

@@ -1,6 +1,7 @@
 """The error for a caller's mistake, and the checks that raise it."""
 
 import difflib
+import importlib.util
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -46,3 +47,10 @@ def check_version(source: str, found: Any, newest: int) -> None:
             f"{source} has format version {found}, from a newer release. "
             f"This one reads up to version {newest}: upgrade shapes-env."
         )
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Say how to install an extra, if any of its modules is missing."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(f'This needs {module}. In a clone of Shapes, run: pip install ".[{extra}]"')

@@ -36,9 +36,7 @@ class Move(NamedTuple):
 class Game:
     """`rewards`, by seat, are zero until the game is `terminated`."""
 
-    def __init__(
-        self, rules: Rules, max_cycles: int | None = MAX_CYCLES, illegal_action: str = "raise"
-    ) -> None:
+    def __init__(self, rules: Rules, max_cycles: int | None = MAX_CYCLES, illegal_action: str = "raise") -> None:
         self.rules = rules
         self.max_cycles = check_max_cycles(max_cycles)
         self.illegal_action = check_illegal_action(illegal_action)

@@ -47,11 +47,6 @@ class BuiltIn:
         return choose_all(self.code, self.rules.goal, self.rules.num_players, observations)
 
 
-def names_for(rules: Rules) -> tuple[str, ...]:
-    """The built-in opponents that can play at this table."""
-    return NAMES if rules.num_players == 2 else COMPILED
-
-
 def resolve(opponent: str | Policy, rules: Rules) -> Policy:
     """The policy behind a built-in name, or a given policy once it is known to fit the table."""
     if callable(opponent):

@@ -42,9 +42,7 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
 
-    def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observations, Infos]:
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         self._turns.reset(seed, options)
         self.agents = self.possible_agents.copy()
         return self._observations(), self._infos(offender=None)
@@ -70,8 +68,7 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):
     def _infos(self, offender: str | None) -> Infos:
         mover = self._turns.agent_selection if self.agents else None
         return {
-            agent: {"illegal_action": agent == offender, "to_move": agent == mover}
-            for agent in self.possible_agents
+            agent: {"illegal_action": agent == offender, "to_move": agent == mover} for agent in self.possible_agents
         }
 
     def state(self) -> Array:

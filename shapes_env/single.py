@@ -40,9 +40,7 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         self.seat = self._fixed_seat or 0
         self._in_progress = False
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         start = read_start(self.rules, options)
         super().reset(seed=seed)
         if self._fixed_seat is None:
@@ -66,7 +64,13 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
             self._in_progress = False  # an opponent that raises leaves the game on its own turn
             self._play_opponents()
         self._in_progress = not game.over
-        return self._observation(), game.rewards[self.seat], game.terminated, game.truncated, self._info(illegal)
+        return (
+            self._observation(),
+            game.rewards[self.seat],
+            game.terminated,
+            game.truncated,
+            self._info(illegal),
+        )
 
     def action_masks(self) -> Array:
         """The learner's legal actions, under the name that `MaskablePPO` looks for."""

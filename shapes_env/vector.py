@@ -51,9 +51,7 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._to_deal: Array | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=check_seed(seed))
         self._learners.reset(self.np_random, options)
         self._to_deal = np.zeros(0, np.int64)
@@ -92,7 +90,11 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         return tuple(frame(self.render_mode, self.rules, games.position(game)) for game in range(games.count))
 
     def _info(self, illegal: Array, present: Array | None = None) -> dict[str, Any]:
-        info = {"action_mask": self.action_masks(), "illegal_action": illegal, "seat": self._learners.seats.copy()}
+        info = {
+            "action_mask": self.action_masks(),
+            "illegal_action": illegal,
+            "seat": self._learners.seats.copy(),
+        }
         # Gymnasium pairs each key with one that says which environments have it.
         present = np.ones(self.num_envs, np.bool_) if present is None else present
         return info | {f"_{key}": present.copy() for key in info}

@@ -23,6 +23,8 @@ from shapes_env.progress import progress
 from shapes_env.rules import SQUARE, Shape
 from shapes_env.wording import shape_name
 
+_BYTES_A_POSITION = 5
+
 
 @dataclass(frozen=True, eq=False)
 class TablePolicy:
@@ -159,14 +161,14 @@ def thread_count(threads: int | None) -> int:
     return min(usable_cores(), 8) if threads is None else whole_number("threads", threads, 1, 256)
 
 
-def solution_bytes(rules: Rules) -> int:
-    """The size of the solution, in memory and on disk."""
-    return 5 * Grid(rules, Caps.for_rules(rules)).size ** 2
+def is_quick_to_solve(rules: Rules) -> bool:
+    """Whether the solution is small enough to compute unasked: up to 1.5 GB, and about a minute."""
+    return rules.num_players == 2 and _BYTES_A_POSITION * Grid(rules, Caps.for_rules(rules)).size ** 2 <= 1.5e9
 
 
 def compute(grid: Grid, threads: int) -> store.Tables:
     """Solve the game, without the cache."""
-    require_memory(5 * grid.size**2, f"Solving the game with goal={grid.rules.goal}")
+    require_memory(_BYTES_A_POSITION * grid.size**2, f"Solving the game with goal={grid.rules.goal}")
     side = Side.new(grid, grid)
     with progress("Solving the game") as report:
         settled = iterate(side, side, threads, report)

@@ -121,7 +121,11 @@ class Learner:
             groups[f"adam.{name}"] = {key: tensor.numpy(force=True) for key, tensor in moments.items()}
         groups |= {f"pool.{place}": agent.tensors() for place, agent in enumerate(league.pool)}
         tensors = {f"{group}/{name}": array for group, named in groups.items() for name, array in named.items()}
-        return tensors, {"steps": self.steps, "pool": len(league.pool), "rng": league.table.rng.bit_generator.state}
+        return tensors, {
+            "steps": self.steps,
+            "pool": len(league.pool),
+            "rng": league.table.rng.bit_generator.state,
+        }
 
     def restore(self, tensors: dict[str, Array], details: dict[str, Any]) -> None:
         def group(name: str) -> dict[str, Array]:

@@ -108,14 +108,22 @@ class ShapesPolicy(MaskableActorCriticPolicy):
     @torch.no_grad()
     def take_weights(self, agent: Agent) -> None:
         """Go on from an agent, whose network must be the same."""
-        own, given = ({name: array.shape for name, array in each.tensors().items()} for each in (self.to_agent(), agent))
+        own, given = (
+            {name: array.shape for name, array in each.tensors().items()} for each in (self.to_agent(), agent)
+        )
         if own != given or agent.activation != self.network.activation:
             raise InputError(
                 f"start_from: {agent.name} has another network than this config. Its own is "
                 f"{agent.provenance.get('config', {}).get('network', 'not recorded')}."
             )
         weight, bias = agent.critic[-1]
-        layers = [agent.features, *agent.actor, *agent.critic[:-1], (weight[:1], bias[:1]), (weight[1:], bias[1:])]
+        layers = [
+            agent.features,
+            *agent.actor,
+            *agent.critic[:-1],
+            (weight[:1], bias[:1]),
+            (weight[1:], bias[1:]),
+        ]
         heads = [(head.weight, head.bias) for head in (self.value_net, self.seat_net)]
         targets = [*(layer for stack in self._stacks() for layer in stack), *heads]
         for target, source in zip(targets, layers, strict=True):

@@ -1,0 +1,3 @@
+from shapes_app.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""The `shapes` command: its list of subcommands, and how it ends on an error."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from shapes_app.commands import ecosystem, exact, games, matches, training
+from shapes_app.output import note
+from shapes_env import InputError, __version__
+
+app = typer.Typer(
+    help="Train, measure and play agents for Shapes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for group in (training, matches, exact, games, ecosystem):
+    for command in group.COMMANDS:
+        app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shapes-env {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Typer takes the options that come before a subcommand from here."""
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"Warning: {message}")
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(status)
+
+
+def main() -> None:
+    warnings.showwarning = _show_warning  # type: ignore[assignment]
+    try:
+        app(prog_name="shapes")
+    except InputError as error:
+        _fail(str(error), 2)
+    except MemoryError:
+        _fail("Out of memory. Ask for fewer environments, a smaller network or a smaller goal.", 2)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        _fail(" ".join([f"{place}{error.strerror}.", *getattr(error, "__notes__", [])]), 2)

@@ -1,0 +1,3 @@
+"""`shapes export` and `shapes sweep`."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""`shapes play`, `review`, `serve` and `report`."""
+
+COMMANDS = ()

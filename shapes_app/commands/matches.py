@@ -1,0 +1,117 @@
+"""`shapes evaluate` and `shapes tournament`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shapes_app import options
+from shapes_app.output import interval_text, results_only, show_json, show_table
+
+if TYPE_CHECKING:
+    from shapes_training import Match
+
+Raw = Annotated[bool, typer.Option("--raw", help="Skip the luck adjustment, and the solving that it needs.")]
+
+
+def evaluate(
+    agent: options.Agent,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT", help="Fills the other seats of one match. By default each built-in."),
+    ] = None,
+    players: options.Players = None,
+    games: options.Games = "100000",
+    seed: options.Seed = 0,
+    rule: options.RuleFlags = None,
+    raw: Raw = False,
+    json: options.Json = False,
+) -> None:
+    """Play matches with rotating seats, and give each score with its 95% interval."""
+    count, rules = options.count_from("--games", games), options.rules_from(rule, players)
+    with results_only():
+        matches = play_matches(agent, against or [], count, seed, not raw, rules)
+    if json:
+        # The first match's figures stand at the top too, for the usual case of one opponent.
+        show_json(asdict(matches[0]) | {"matches": matches})
+    else:
+        show_matches(matches)
+
+
+def play_matches(
+    agent: str, opponents: list[str], games: int, seed: int, adjust: bool, rule_options: dict[str, Any]
+) -> list["Match"]:
+    """One match for each opponent. With none, one for each built-in that can play at the table."""
+    from dataclasses import replace
+
+    from shapes_agents.loading import load_all
+    from shapes_env.exact.solution import is_quick_to_solve
+    from shapes_env.opponents import COMPILED, NAMES, resolve
+    from shapes_training import evaluate
+
+    rules, (policy, *others) = load_all([agent, *opponents], **rule_options)
+    if not opponents:
+        opponents = list(NAMES if adjust and is_quick_to_solve(rules) else COMPILED)
+        others = [resolve(name, rules) for name in opponents]
+    settings = {"luck_adjustment": adjust, "progress": True, **rules.as_dict()}
+    return [
+        replace(evaluate(policy, other, games, seed, **settings), agent=agent, against=name)
+        for name, other in zip(opponents, others, strict=True)
+    ]
+
+
+def show_matches(matches: list["Match"]) -> None:
+    first = matches[0]
+    players = first.rules.num_players
+    title = f"{first.agent}: {first.games:,} games a match, {players} players, an even share is {1 / players:.3g}"
+    header = ["against", "score", "95% interval", "by seat", "turns", "raw score"]
+    rows = [
+        [
+            match.against,
+            f"{match.score:.4f}",
+            interval_text(match.interval),
+            " ".join("-" if score is None else f"{score:.3f}" for score in match.by_seat),
+            f"{match.mean_turns:.1f}" + (f" ({match.truncated:,} truncated)" if match.truncated else ""),
+            f"{match.raw_score:.3f} ±{(match.raw_interval[1] - match.raw_interval[0]) / 2:.3f}",
+        ]
+        for match in matches
+    ]
+    if first.luck_adjusted_by:
+        show_table(f"{title}.\nScores are luck-adjusted by the {first.luck_adjusted_by}.", header, rows)
+    else:
+        show_table(f"{title}.", header[:-1], (row[:-1] for row in rows))
+
+
+def tournament(
+    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=options.AGENT_HELP)],
+    players: options.Players = None,
+    games: options.Games = "100000",
+    seed: options.Seed = 0,
+    rule: options.RuleFlags = None,
+    raw: Raw = False,
+    json: options.Json = False,
+) -> None:
+    """Play a round robin, and give the cross-table and ratings."""
+    import shapes_training
+
+    count, rules = options.count_from("--games", games), options.rules_from(rule, players)
+    with results_only():
+        result = shapes_training.tournament(agents, count, seed, luck_adjustment=not raw, progress=True, **rules)
+    if json:
+        show_json(result)
+        return
+    order = sorted(range(len(agents)), key=lambda index: -result.ratings[index].elo)
+    rows = [
+        [
+            f"{rank}. {result.agents[i]}",
+            f"{result.ratings[i].elo:+.1f}",
+            interval_text(result.ratings[i].interval, 1),
+            *("" if (score := result.scores[i][j]) is None else f"{score:.4f}" for j in order),
+        ]
+        for rank, i in enumerate(order, 1)
+    ]
+    header = ["agent", "Elo", "95% interval", *(f"vs {rank + 1}" for rank in range(len(order)))]
+    show_table(f"{count:,} games a pairing, {result.rules.num_players} players.", header, rows)
+
+
+COMMANDS = (evaluate, tournament)

@@ -1,0 +1,34 @@
+"""Arguments and flags that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from shapes_env.errors import InputError
+from shapes_env.scalars import key_values, like, rule_options
+
+AGENT_HELP = "A built-in name, heuristic, lookahead, pretrained, a run folder, a file, or module:attribute."
+
+Agent = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
+RuleFlags = Annotated[
+    list[str] | None,
+    typer.Option("--rule", metavar="KEY=VALUE", help="goal, gift, shortfall or octagon_spent. Repeatable."),
+]
+Players = Annotated[
+    int | None, typer.Option("--players", metavar="N", help="2 to 6. By default the agent file's, or 2.")
+]
+Games = Annotated[str, typer.Option("--games", metavar="N", help="Games in each match, such as 1e6.")]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Decides the dice and every other draw.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def rules_from(flags: list[str] | None, players: int | None = None) -> dict[str, Any]:
+    """The rule options that were given, and no others, so that an agent file can supply the rest."""
+    options = rule_options(key_values(flags or []))
+    if players is not None and options.setdefault("num_players", players) != players:
+        raise InputError(f"--players {players} contradicts --rule num_players={options['num_players']}.")
+    return options
+
+
+def count_from(flag: str, text: str) -> int:
+    return int(like(0, flag, text))

@@ -1,0 +1,136 @@
+"""Matches with rotating seats, scored with and without the luck of the dice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapes_agents.loading import AgentSpec, load, load_all
+from shapes_env.chance import ValueFunction, judge_rolls, total_for_seats
+from shapes_env.encoding import Array
+from shapes_env.errors import InputError, whole_number
+from shapes_env.estimates import Z_95, Mean, mean_of_strata, score_interval
+from shapes_env.exact.solution import is_quick_to_solve, solve
+from shapes_env.options import Rules
+from shapes_env.playouts import play_games
+from shapes_env.policies import Policy, name_of
+from shapes_env.progress import progress as progress_bar
+from shapes_env.rules import ROLL
+from shapes_env.settings import MAX_CYCLES, check_max_cycles
+from shapes_env.table import Moves
+
+MAX_GAMES = 10**10
+
+# An adjusted score is mostly tiny terms with a few large ones, so its interval needs this many games.
+_FEWEST_TO_ADJUST = 200
+
+
+@dataclass(frozen=True)
+class Match:
+    """A score is the agent's share of games won. A truncated game is shared evenly. Intervals are at 95%."""
+
+    agent: str
+    against: str
+    rules: Rules
+    games: int
+    score: float
+    interval: tuple[float, float]
+    luck_adjusted_by: str | None
+    """`solution` or `critic`. None where `score` is the raw score."""
+    raw_score: float
+    raw_interval: tuple[float, float]
+    by_seat: tuple[float | None, ...]
+    """`score` in each seat, or None where the agent never sat there."""
+    mean_turns: float
+    truncated: int
+
+
+def evaluate(
+    agent: AgentSpec,
+    against: AgentSpec | Sequence[AgentSpec] = "trader",
+    games: int = 100_000,
+    seed: int = 0,
+    *,
+    luck_adjustment: bool = True,
+    max_cycles: int = MAX_CYCLES,
+    progress: bool = False,
+    **rule_options: Any,
+) -> Match:
+    """Play `agent` against a table of one opponent, or against a list of them in playing order.
+
+    Luck is judged by the solution with two players, and by a trained critic with more. Where there is
+    neither, the score is the raw one.
+    """
+    games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
+    max_cycles = check_max_cycles(max_cycles)
+    listed = isinstance(against, list | tuple)
+    others: list[Any] = list(against) if isinstance(against, list | tuple) else [against]
+    rules, (own, *opponents) = load_all([agent, *others], **rule_options)
+    players = rules.num_players
+    if listed and len(opponents) != players - 1:
+        raise InputError(f"With {players} players, list {players - 1} opponents, not {len(opponents)}.")
+    lineup = [own, *opponents * (1 if listed else players - 1)]
+    source, value = _judge(rules, lineup) if luck_adjustment and games >= _FEWEST_TO_ADJUST else (None, None)
+
+    def luck_of(moves: Moves, seats: Array) -> Array:
+        assert value is not None
+        rolls = moves.where(np.flatnonzero(moves.actions == ROLL))
+        _, luck = judge_rolls(rules, rolls.observations, rolls.throws, value)
+        return total_for_seats(luck, rolls.games, rolls.seats, seats)
+
+    raw, adjusted = ([Mean() for _ in range(players)] for _ in range(2))
+    turns, truncated = Mean(), 0
+    with progress_bar(f"Playing {name_of(opponents[0])}", progress) as report:
+        for wave in play_games(rules, lineup, games, seed, luck_of if value else None, max_cycles):
+            won = np.where(wave.truncated, 1 / players, wave.rewards > 0)
+            without_luck = won - wave.measured * (players - 1) / players
+            for seat in range(players):
+                raw[seat].add(won[wave.seats == seat])
+                adjusted[seat].add(without_luck[wave.seats == seat])
+            turns.add(wave.turns)
+            truncated += int(wave.truncated.sum())
+            report(turns.count / games)
+
+    raw_score, _ = mean_of_strata(raw[:games])
+    score, error = mean_of_strata(adjusted[:games])
+    raw_interval = _wilson(raw_score, games)
+    return Match(
+        agent=name_of(own),
+        against=", ".join(map(name_of, opponents)),
+        rules=rules,
+        games=games,
+        score=_share(score),
+        interval=score_interval(_share(score), error) if value else raw_interval,
+        luck_adjusted_by=source,
+        raw_score=raw_score,
+        raw_interval=raw_interval,
+        by_seat=tuple(_share(seat.value) if seat.count else None for seat in adjusted),
+        mean_turns=turns.value,
+        truncated=truncated,
+    )
+
+
+def _judge(rules: Rules, lineup: Sequence[Policy]) -> tuple[str | None, ValueFunction | None]:
+    """The best value function to be had for this table."""
+    if is_quick_to_solve(rules):
+        return "solution", solve(**rules.as_dict()).values
+    for policy in lineup:
+        if hasattr(policy, "critic") and hasattr(policy, "values"):
+            return "critic", policy.values
+    if rules == Rules(rules.num_players):
+        return "critic", load("pretrained", rules.num_players).values  # type: ignore[attr-defined]
+    return None, None
+
+
+def _share(number: float) -> float:
+    return min(max(number, 0.0), 1.0)
+
+
+def _wilson(share: float, games: int) -> tuple[float, float]:
+    """Wilson's interval, which holds for few games and for scores near 0 or 1."""
+    weight = Z_95**2 / games
+    half = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low, high = ((share + weight / 2 + side * half) / (1 + weight) for side in (-1, 1))
+    return min(_share(low), share), max(_share(high), share)

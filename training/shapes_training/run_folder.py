@@ -1,0 +1,139 @@
+"""The folder that a training run writes."""
+
+import json
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from shapes_agents.loading import AGENT_FILE, load
+from shapes_env.errors import InputError, check_version
+from shapes_env.files import write_atomically
+from shapes_env.policies import Policy
+from shapes_training.config import Config
+from shapes_training.config_files import config_text, load_config
+
+FORMAT_VERSION = 1
+
+_LOCK = ".lock"
+_LIBRARIES = ("shapes-env", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
+
+Row = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. It is a path, so `load(run)` and `evaluate(run)` take its agent."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        run = cls(Path(os.path.expanduser(path)))  # noqa: PTH111
+        if not os.path.isfile(run.config_file) or not run._about.is_file():  # noqa: PTH113
+            raise InputError(f"{run.path} is not a run folder: it needs a config.yaml and a run.json.")
+        about = _parsed(run._about, run._about.read_bytes())
+        check_version(str(run._about), about.get("version"), FORMAT_VERSION)
+        return run
+
+    @property
+    def config(self) -> Config:
+        return load_config(self.config_file)
+
+    @property
+    def agent(self) -> Policy:
+        """The agent at the last checkpoint."""
+        return load(self.path)
+
+    @property
+    def metrics(self) -> list[Row]:
+        """One row for each time that the run measured itself."""
+        lines = self._metrics.read_bytes().splitlines() if self._metrics.exists() else []
+        return [_parsed(self._metrics, line) for line in lines]
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def agent_file(self) -> Path:
+        return self.path / AGENT_FILE
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def _about(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def _metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+
+def _parsed(path: Path, content: bytes) -> dict[str, Any]:
+    try:
+        found = json.loads(content)
+    except (ValueError, RecursionError):
+        found = None
+    if not isinstance(found, dict):
+        raise InputError(f"{path} is damaged: it is not the JSON that a run writes.")
+    return found
+
+
+def unused_folder(label: str) -> Path:
+    """A path under `runs`, named after the label and the time."""
+    stem = f"{label}-{datetime.now():%Y%m%d-%H%M%S}"
+    path, copies = Path("runs", stem), 1
+    while path.exists():
+        copies += 1
+        path = Path("runs", f"{stem}-{copies}")
+    return path
+
+
+def require_unused(path: Path) -> None:
+    """A folder is unused while it has only what a run that died before writing its config left behind."""
+    leftovers = {_LOCK, "run.json", ".run.json.partial", ".config.yaml.partial"}
+    names = {entry.name for entry in path.iterdir()} if path.is_dir() else set()
+    if path.is_file() or not names <= (leftovers if _LOCK in names else set()):
+        advice = f", or go on with `shapes train --resume {path}`" if "run.json" in names else ""
+        raise InputError(f"{path} already exists, and training overwrites nothing. Choose another folder{advice}.")
+
+
+@contextmanager
+def locked(run: Run) -> Iterator[None]:
+    """Be the folder's only writer. The lock goes with the process, however that ends."""
+    lock = FileLock(run.path / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to {run.path}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_about(run: Run) -> None:
+    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
+    about = {"format": "run", "version": FORMAT_VERSION, "libraries": versions}
+    write_atomically(run._about, json.dumps(about, indent=2).encode())
+
+
+def write_config(run: Run, config: Config) -> None:
+    write_atomically(run.config_file, config_text(config).encode())
+
+
+def write_metrics(run: Run, rows: list[Row]) -> None:
+    write_atomically(run._metrics, "".join(f"{json.dumps(row)}\n" for row in rows).encode())

@@ -1,0 +1,95 @@
+"""Starting and resuming training runs. All input is checked before any file is written."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from shapes_env.errors import InputError
+from shapes_training.cast import cast_of
+from shapes_training.config import Config
+from shapes_training.config_files import ConfigSource, load_config
+from shapes_training.run_folder import (
+    Row,
+    Run,
+    locked,
+    require_unused,
+    unused_folder,
+    write_about,
+    write_config,
+)
+
+if TYPE_CHECKING:
+    from shapes_training.session import Session
+
+OnRow: TypeAlias = Callable[[Row], object]
+
+CHANGEABLE = ("total_steps", "checkpoint_seconds", "device", "threads", "monitor")
+"""The settings that a resumed run may change."""
+
+
+def train(
+    config: ConfigSource = "default",
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    on_row: OnRow | None = None,
+) -> Run:
+    """Train an agent from a preset's name, a file, a dict or a `Config`, into a new folder.
+
+    `on_row` gets each row of metrics. If it returns True, the run saves and ends there.
+    """
+    settings = load_config(config, overrides)
+    run = Run(new_folder(config, out))
+    session = _session(settings, run)
+    run.path.mkdir(parents=True, exist_ok=True)
+    with locked(run):
+        require_unused(run.path)  # another run may have taken it meanwhile
+        write_about(run)
+        write_config(run, settings)
+        session.learn(progress, on_row)
+    return run
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    on_row: OnRow | None = None,
+) -> Run:
+    """Do a run's remaining steps. A larger `total_steps` extends it, with its schedules held at their ends."""
+    run = Run.open(folder)
+    with locked(run):
+        stored = run.config
+        settings = load_config(run.config_file, overrides)
+        for key in Config.model_fields:
+            if key not in CHANGEABLE and getattr(settings, key) != getattr(stored, key):
+                raise InputError(
+                    f"A resumed run cannot change {key}, only {', '.join(CHANGEABLE)}. "
+                    f"Start a new run with start_from={run.path} instead."
+                )
+        if settings.total_steps != stored.total_steps:
+            settings = settings.model_copy(update={"schedule_steps": stored.schedule_steps or stored.total_steps})
+        session = _session(settings, run)
+        if settings != stored:
+            write_config(run, settings)
+        session.learn(progress, on_row)
+    return run
+
+
+def new_folder(config: ConfigSource, out: str | os.PathLike[str] | None) -> Path:
+    """`out`, if it is unused, or else a new path named after the preset or file."""
+    if out is None:
+        return unused_folder(Path(config).stem if isinstance(config, str | os.PathLike) else "run")
+    path = Path(os.path.expanduser(out))  # noqa: PTH111
+    require_unused(path)
+    return path
+
+
+def _session(config: Config, run: Run) -> "Session":
+    cast = cast_of(config, resuming=run.checkpoint_file.exists())
+    from shapes_training.session import Session  # torch loads only once the input has proved sound
+
+    return Session(config, run, cast)

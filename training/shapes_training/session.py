@@ -1,0 +1,139 @@
+"""The training loop: update, measure, save."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from shapes_agents.agent_file import write_agent
+from shapes_agents.network import Agent
+from shapes_agents.tensor_file import read_tensors, write_tensors
+from shapes_env import __version__, exact
+from shapes_env.errors import InputError
+from shapes_env.progress import progress
+from shapes_training.cast import Cast
+from shapes_training.config import Config
+from shapes_training.curves import write_curves
+from shapes_training.learner import DivergedError, Learner, torch_for_training
+from shapes_training.matches import evaluate
+from shapes_training.run_folder import Row, Run, write_metrics
+from shapes_training.stopping import Interrupted, deferred_signals
+
+CHECKPOINT_VERSION = 1
+
+
+class Session:
+    """One stretch of a run. Making it reads the checkpoint, if there is one, and writes nothing."""
+
+    def __init__(self, config: Config, run: Run, cast: Cast) -> None:
+        self.config, self.run, self.yardstick = config, run, cast.yardstick
+        self.rows: list[Row] = []
+        self.seconds = 0.0
+        """Spent on updates: measuring and saving are not counted."""
+        assert cast.first_weights is None or isinstance(cast.first_weights, Agent)
+        with torch_for_training(config.threads):
+            self.learner = Learner(config, cast.opponents, cast.first_weights)
+            if run.checkpoint_file.exists():
+                self._restore()
+        if config.monitor.quick_grade:
+            exact.solve(**config.game.rules.as_dict())
+
+    def learn(self, show_progress: bool, on_row: Callable[[Row], object] | None) -> None:
+        try:
+            self._learn(show_progress, on_row)
+        except OSError as error:
+            error.add_note(f"Any earlier checkpoint is whole. Go on with: shapes train --resume {self.run.path}")
+            raise
+
+    def _learn(self, show_progress: bool, on_row: Callable[[Row], object] | None) -> None:
+        config, learner = self.config, self.learner
+        # Rows that were written after the last checkpoint go, since their steps will be done again.
+        self._write_rows(self.rows, anew=True)
+        last_save, stopped = time.monotonic(), False
+        with (
+            deferred_signals() as signals,
+            torch_for_training(config.threads),
+            progress("Training", show_progress) as report,
+        ):
+            while learner.steps < config.total_steps and not (signals or stopped):
+                if time.monotonic() - last_save >= config.checkpoint_seconds:
+                    self._save()
+                    last_save = time.monotonic()
+                statistics = self._update()
+                if learner.steps % config.monitor.every < config.ppo.rollout or learner.steps >= config.total_steps:
+                    self.rows.append(self._measure() | statistics)
+                    self._write_rows(self.rows[-1:], anew=False)
+                    stopped = on_row is not None and on_row(dict(self.rows[-1])) is True
+                report(min(1, learner.steps / config.total_steps), self._status())
+            self._save()
+        if signals:
+            raise Interrupted(self.run.path, signals[0])
+
+    def _update(self) -> dict[str, float]:
+        started = time.perf_counter()
+        try:
+            statistics = self.learner.update()
+        except DivergedError as error:
+            kept = f"{self.run.checkpoint_file} is the last good checkpoint"
+            kept = kept if self.run.checkpoint_file.exists() else "It had no checkpoint yet"
+            raise DivergedError(f"{error} {kept}. Try a lower ppo.learning_rate.") from None
+        self.seconds += time.perf_counter() - started
+        return statistics
+
+    def _measure(self) -> Row:
+        """Nothing here feeds back into training. The seed is fixed, so that curves show the agent's change."""
+        monitor, agent, game = self.config.monitor, self.learner.agent, self.config.game
+        match = evaluate(agent, self.yardstick, monitor.games, luck_adjustment=False, max_cycles=game.max_cycles)
+        row = {"steps": self.learner.steps, "seconds": round(self.seconds, 3), "score": match.score}
+        if monitor.quick_grade:
+            row["score_vs_optimal"] = exact.quick_grade(agent, games=max(monitor.games, 2)).score_vs_optimal
+        return row
+
+    def _status(self) -> str:
+        status = f"{self.learner.steps / self.seconds:,.0f} steps/s"
+        if self.rows:
+            row = self.rows[-1]
+            status += f", {row['score']:.3f} vs {self.config.monitor.against}"
+            status += f", {row['score_vs_optimal']:.4f} vs optimal" if "score_vs_optimal" in row else ""
+        return status
+
+    def _write_rows(self, rows: list[Row], anew: bool) -> None:
+        write_metrics(self.run, self.rows)
+        write_curves(self.run.path / "tensorboard", rows, anew)
+
+    def _save(self) -> None:
+        """The checkpoint goes first. The other files follow from it, and a resumed run writes them again."""
+        tensors, state = self.learner.state()
+        details = {"learner": state, "rows": self.rows, "seconds": self.seconds, "settings": self._identity()}
+        write_tensors(self.run.checkpoint_file, "checkpoint", CHECKPOINT_VERSION, tensors, details)
+        provenance = {
+            "config": self.config.model_dump(),
+            "steps": self.learner.steps,
+            "shapes_env": __version__,
+        }
+        write_agent(replace(self.learner.agent, provenance=provenance), self.run.agent_file)
+
+    def _restore(self) -> None:
+        path = self.run.checkpoint_file
+        tensors, details = read_tensors(path, "checkpoint", CHECKPOINT_VERSION)
+        try:
+            for key, value in self._identity().items():
+                if details["settings"][key] != value:
+                    raise InputError(f"{path} was made with another {key} than {self.run.config_file} has now.")
+            self.learner.restore(tensors, details["learner"])
+            self.rows, self.seconds = details["rows"], details["seconds"]
+        except InputError:
+            raise
+        except (LookupError, ValueError, TypeError, RuntimeError):
+            raise InputError(f"{path} does not fit the run that {self.run.config_file} describes.") from None
+        if self.config.total_steps + self.config.ppo.rollout <= self.learner.steps:
+            raise InputError(
+                f"total_steps is {self.config.total_steps:,}, and the run has done {self.learner.steps:,}."
+            )
+
+    def _identity(self) -> dict[str, object]:
+        """The settings that give a checkpoint's numbers their meaning, and that its shapes do not show."""
+        config = self.config
+        return config.game.rules.as_dict() | {
+            "activation": config.network.activation,
+            "number of opponents": len(config.league.opponents),
+        }
