@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from shapes_agents.network import ACTIVATIONS, Agent
+from shapes_agents.forward import compile_network
+from shapes_agents.network import Agent
 from shapes_agents.tensor_file import read_tensors, write_tensors
 from shapes_env.errors import InputError
 from shapes_env.options import Rules
@@ -22,7 +23,8 @@ def read_agent(path: Path) -> Agent:
     try:
         rules = Rules.of(**details["rules"])
         agent = Agent.from_tensors(tensors, rules, details["activation"], provenance=details["provenance"])
-        sound = agent.activation in ACTIVATIONS and _layers_fit(agent)
+        if sound := _layers_fit(agent):
+            compile_network(agent.features, agent.actor, agent.activation)
     except (LookupError, TypeError, ValueError):
         sound = False
     if not sound:

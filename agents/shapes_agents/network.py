@@ -1,29 +1,18 @@
 """A trained agent: plain weights, played on the CPU."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch.nn import functional
 
+from shapes_agents.forward import Forward, Layer, compile_network
 from shapes_env.encoding import Array
 from shapes_env.errors import InputError
 from shapes_env.options import Rules
 
-ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "silu": partial(functional.silu, inplace=True),
-    "relu": torch.relu_,
-    "tanh": torch.tanh_,
-}
-
-# More rows than this at once no longer fit in the processor's cache.
-_ROWS_A_THREAD = 1024
-
-Layer = tuple[Array, Array]
-"""A weight, `(outputs, inputs)`, and a bias."""
+__all__ = ["Agent", "Layer"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +30,8 @@ class Agent:
     """The config, steps and version that made it."""
     sample: bool = False
     name: str = "agent"
+    threaded: bool = True
+    """Whether a large batch is shared among the cores."""
 
     @property
     def __name__(self) -> str:
@@ -51,14 +42,15 @@ class Agent:
         return self if rules == self.rules else replace(self, rules=rules)
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        logits = np.where(masks, self._forward("actor", observations), np.float32(-np.inf))
+        logits = np.where(masks, self._forward(self._actor, observations), np.float32(-np.inf))
         if not self.sample:
             return logits.argmax(axis=1)
-        return torch.from_numpy(logits).softmax(dim=1).numpy()
+        odds = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
+        return odds / np.add.reduce(odds.T.copy())[:, None]
 
     def values(self, observations: Array) -> Array:
         """The critic's `(n, players)` expected rewards: the mover's, then in playing order."""
-        return self._forward("critic", observations)
+        return self._forward(self._critic, observations)
 
     def tensors(self) -> dict[str, Array]:
         """All weights, under the names that they have in an agent file."""
@@ -83,24 +75,18 @@ class Agent:
         return cls(rules, layer("features"), stack("actor"), stack("critic"), activation, **others)
 
     @cached_property
-    def _layers(self) -> dict[str, list[tuple[torch.Tensor, torch.Tensor]]]:
-        return {
-            network: [(torch.tensor(bias), torch.tensor(weight.T.copy())) for weight, bias in (self.features, *stack)]
-            for network, stack in (("actor", self.actor), ("critic", self.critic))
-        }
+    def _actor(self) -> Forward:
+        return compile_network(self.features, self.actor, self.activation)
 
-    def _forward(self, network: str, observations: Array) -> Array:
-        inputs = torch.from_numpy(np.require(observations, np.float32, ["C", "W"]))
+    @cached_property
+    def _critic(self) -> Forward:
+        return compile_network(self.features, self.critic, self.activation)
+
+    def _forward(self, network: Forward, observations: Array) -> Array:
+        inputs = np.require(observations, np.float32, ["C", "W"])
         if inputs.shape[1:] != (self.rules.observation_size,):
             raise InputError(
                 f"{self.name} was made for {self.rules.num_players} players and takes observations of shape "
-                f"(n, {self.rules.observation_size}), not {tuple(inputs.shape)}."
+                f"(n, {self.rules.observation_size}), not {inputs.shape}."
             )
-        features, *hidden, last = self._layers[network]
-        activate, outputs = ACTIVATIONS[self.activation], []
-        for rows in inputs.split(_ROWS_A_THREAD * torch.get_num_threads()):  # type: ignore[no-untyped-call]
-            rows = torch.addmm(features[0], rows, features[1]).clamp_(0, 1)
-            for bias, weight in hidden:
-                rows = activate(torch.addmm(bias, rows, weight))
-            outputs.append(torch.addmm(last[0], rows, last[1]))
-        return torch.cat(outputs).numpy()
+        return network(inputs, self.threaded)

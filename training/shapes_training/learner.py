@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,7 @@ class Learner:
 
     def _publish(self, add_to_pool: bool) -> Agent:
         """Hand the present weights to the league and the luck adjustment."""
-        current = self.policy.to_agent()
+        current = replace(self.policy.to_agent(), threaded=self.config.threads > 1)
         self.league.set_selves(current, add_to_pool)
         if isinstance(self.env, LuckAdjustment):
             self.env.value = current.values
