@@ -1,32 +1,121 @@
-"""The table and the last move in plain text."""
+"""The table and its moves in plain words."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 from shapes_env.game import Move
 from shapes_env.options import Rules
-from shapes_env.rules import GIVE, ROLL, Position, Shape, winner
+from shapes_env.rules import GIFT_OF_DOUBLE, GIVE, OCTAGON, PAID_IN, PRICE, Position, Shape, winner
 from shapes_env.wording import action_name, player_name, shape_name
 
-
-def move_text(move: Move) -> str:
-    mover = player_name(move.before.to_move)
-    if move.action == ROLL and move.throw is not None:
-        first, second, *third = move.throw.dice
-        return f"{mover} rolled {first}-{second}{f', then {third[0]}' if third else ''}."
-    if move.before.gift is not None:
-        receiver = (move.before.to_move + move.action - GIVE) % len(move.before.hands)
-        return f"{mover} gave a {shape_name(move.before.gift)} to {player_name(receiver)}."
-    return f"{mover} chose to {action_name(move.action)}."
+_LONGEST_LABEL = 28
 
 
-def table_text(rules: Rules, position: Position, last_move: Move | None = None) -> str:
-    lines = [" " * 10 + "".join(f"{shape_name(shape) + 's':>11}" for shape in Shape)]
-    won = winner(rules, position)
+def printable(text: str, longest: int) -> str:
+    """One line that cannot steer a terminal. Where it is too long, its middle goes: a path keeps both ends."""
+    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    head = (longest - 3) // 2
+    return line if len(line) <= longest else f"{line[:head]}...{line[head + 3 - longest :]}"
+
+
+def labels(names: Sequence[str]) -> list[str]:
+    """Short names to show. Those that would look alike are told apart by their seats, counted from 1."""
+    short = [printable(name, _LONGEST_LABEL) for name in names]
+    uses = Counter(short)
+    return [f"{name} #{seat + 1}" if uses[name] > 1 else name for seat, name in enumerate(short)]
+
+
+def seat_names(rules: Rules) -> list[str]:
+    return [player_name(seat) for seat in range(rules.num_players)]
+
+
+def rules_text(rules: Rules) -> str:
+    """The size of the table, the goal, and each option that is not the standard one."""
+    standard = Rules(rules.num_players, rules.goal).as_dict()
+    changed = [f"{key}={str(value).lower()}" for key, value in rules.as_dict().items() if value != standard[key]]
+    return ", ".join(
+        [f"{rules.num_players} players", f"first to {rules.goal} square{'s' * (rules.goal > 1)}", *changed]
+    )
+
+
+def choice_text(position: Position, action: int, names: Sequence[str]) -> str:
+    """A legal action, with the receiver of a gift by name."""
+    if action > GIVE:
+        return f"give to {names[(position.to_move + action - GIVE) % len(names)]}"
+    return action_name(action)
+
+
+def dice_text(dice: Sequence[int]) -> str:
+    return f"{dice[0]}-{dice[1]}" + "".join(f", then {third}" for third in dice[2:])
+
+
+def move_text(move: Move, after: Position, names: Sequence[str]) -> str:
+    """A sentence on the move, with what it earned or cost."""
+    return f"{names[move.before.to_move]} {deed_text(move, after, names)}."
+
+
+def deed_text(move: Move, after: Position, names: Sequence[str]) -> str:
+    """`move_text` without its subject."""
+    if move.throw is not None:
+        dice = move.throw.dice
+        return f"rolled {dice_text(dice)}{',' * (len(dice) > 2)} and {_outcome(move, dice, after, names)}"
+    if move.action > GIVE:
+        return _gift(move.before, after, names)
+    paid = PAID_IN[move.action]
+    return f"exchanged {_cards(PRICE, paid)} for {_cards(1, paid + 1)}"
+
+
+def table_text(
+    rules: Rules, position: Position, last_move: Move | None = None, names: Sequence[str] | None = None
+) -> str:
+    names = names or seat_names(rules)
+    width = max(map(len, names))
+    lines = [" " * (width + 2) + "".join(f"{shape_name(shape) + 's':>11}" for shape in Shape)]
+    over = winner(rules, position) is not None
     for seat, hand in enumerate(position.hands):
-        marker = ">" if seat == position.to_move and won is None else " "
-        lines.append(f"{marker} {player_name(seat)}" + "".join(f"{count:>11}" for count in hand))
+        marker = ">" if seat == position.to_move and not over else " "
+        lines.append(f"{marker} {names[seat]:<{width}}" + "".join(f"{count:>11}" for count in hand))
     if last_move is not None:
-        lines.append(move_text(last_move))
-    if won is not None:
-        lines.append(f"{player_name(won)} wins.")
-    elif position.gift is not None:
-        lines.append(f"{player_name(position.to_move)} must give away a {shape_name(position.gift)}.")
+        lines.append(move_text(last_move, position, names))
+    if over or position.gift is not None:
+        lines.append(status_text(rules, position, names))
     return "\n".join(lines)
+
+
+def status_text(rules: Rules, position: Position, names: Sequence[str]) -> str:
+    if (seat := winner(rules, position)) is not None:
+        return f"{names[seat]} wins."
+    if position.gift is not None:
+        return f"{names[position.to_move]} must give away a {shape_name(position.gift)}."
+    return f"{names[position.to_move]} to move."
+
+
+def _cards(count: int, shape: int) -> str:
+    if count > 1:
+        return f"{count} {shape_name(shape)}s"
+    return f"{'an' if shape == OCTAGON else 'a'} {shape_name(shape)}"
+
+
+def _gift(before: Position, after: Position, names: Sequence[str]) -> str:
+    receiver, shape = next(
+        (seat, shape)
+        for seat, hand in enumerate(after.hands)
+        for shape in Shape
+        if hand[shape] > before.hands[seat][shape]
+    )
+    return f"gave {_cards(1, shape)} to {names[receiver]}"
+
+
+def _outcome(move: Move, dice: Sequence[int], after: Position, names: Sequence[str]) -> str:
+    old, new = (position.hands[move.before.to_move] for position in (move.before, after))
+    changes = [_cards(abs(new[shape] - old[shape]), shape) for shape in Shape if new[shape] != old[shape]]
+    changed = " and ".join(filter(None, [", ".join(changes[:-1]), *changes[-1:]]))
+    if dice[0] != dice[1]:
+        return f"took {changed}"
+    if after.gift is not None:
+        return f"owes {_cards(1, after.gift)}"
+    if dice[0] in GIFT_OF_DOUBLE:
+        return _gift(move.before, after, names) if changes else f"had no {shape_name(GIFT_OF_DOUBLE[dice[0]])} to give"
+    if dice[0] == 6 and old[OCTAGON] > 0:
+        return "spent an octagon to lose nothing else" if changes else "was saved by an octagon"
+    return f"lost {changed or 'nothing'}"

@@ -1,0 +1,41 @@
+"""One self-contained page about a training run, or about several side by side."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from shapes_env.errors import InputError, whole_number
+from shapes_env.files import write_atomically
+from shapes_training.report.canvas import image
+from shapes_training.report.findings import examine, history_of, landmarks
+from shapes_training.report.learning import learning_figure
+from shapes_training.report.page import page
+from shapes_training.run_folder import Run
+
+MAX_RUNS = 50
+
+
+def write_report(runs: Sequence[Run], path: Path, *, may_solve: bool = False) -> None:
+    """Measure the runs' agents, and write the page.
+
+    A run's game is solved only if the run itself did so, or if `may_solve` is set and solving is quick.
+    """
+    histories = [history_of(run, name) for run, name in zip(runs, _names(runs), strict=True)]
+    findings = [examine(run, history, may_solve) for run, history in zip(runs, histories, strict=True)]
+    write_atomically(path, page(findings, landmarks(histories)).encode(errors="replace"))
+
+
+def draw_curve(runs: Sequence[Run], path: Path) -> None:
+    """Write the runs' learning curves as a PNG file."""
+    histories = [history_of(run, name) for run, name in zip(runs, _names(runs), strict=True)]
+    if not any(history.rows for history in histories):
+        raise InputError("There is no curve to draw: no run has measured itself yet.")
+    write_atomically(path, image(learning_figure(histories, landmarks(histories)), "png"))
+
+
+def _names(runs: Sequence[Run]) -> list[str]:
+    """Each run's path, less the folders that all of them lie in."""
+    whole_number("The number of runs in a report", len(runs), 1, MAX_RUNS)
+    paths = [Path(os.path.abspath(run.path)) for run in runs]  # noqa: PTH100 (links keep their own names)
+    shared = os.path.commonpath([path.parent for path in paths])
+    return [path.relative_to(shared).as_posix() for path in paths]

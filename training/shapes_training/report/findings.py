@@ -1,0 +1,110 @@
+"""What a report says about a run, measured in a few seconds of games."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shapes_agents import load
+from shapes_env import exact
+from shapes_env.encoding import Array
+from shapes_env.errors import InputError
+from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.opponents import COMPILED
+from shapes_env.playouts import play_games
+from shapes_env.policies import Policy
+from shapes_env.review import TIE
+from shapes_env.table import Moves
+from shapes_training.config import Config
+from shapes_training.matches import Match, evaluate
+from shapes_training.run_folder import Row, Run
+
+_MOST_GAMES = 6000
+_MOST_GAMES_FOR_A_CRITIC = 300
+"""It judges every outcome of every roll, which makes a game both slower and more telling."""
+_LANDMARKS = ("trader", "heuristic")
+
+
+@dataclass(frozen=True)
+class History:
+    name: str
+    config: Config
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Grading:
+    solution: exact.Solution
+    grade: exact.QuickGrade
+    games: int
+    mistakes: list[exact.Mistake]
+    """All that were seen in that many games against `optimal`, the largest loss first."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    history: History
+    agent: Policy
+    matches: list[Match]
+    grading: Grading | None
+
+
+def history_of(run: Run, name: str) -> History:
+    rows = run.metrics
+    for line, row in enumerate(rows, 1):
+        for key in ("steps", "seconds", "score", *{"score_vs_optimal"} & set(row)):
+            if type(row.get(key)) not in (int, float) or not math.isfinite(row[key]):
+                raise InputError(f"The metrics of {run.path} are damaged: line {line} has no number for {key!r}.")
+    return History(name, run.config, rows)
+
+
+def examine(run: Run, history: History, may_solve: bool) -> Findings:
+    config, agent = history.config, run.agent
+    rules = config.game.rules
+    solved = config.monitor.quick_grade or (may_solve and is_quick_to_solve(rules))
+    by_critic = rules.num_players > 2
+    games = max(2, min(config.monitor.games, _MOST_GAMES_FOR_A_CRITIC if by_critic else _MOST_GAMES))
+    settings = {"luck_adjustment": solved or by_critic, "max_cycles": config.game.max_cycles, **rules.as_dict()}
+    opponents = [*COMPILED, "heuristic", *["optimal"] * solved]
+    matches = [replace(evaluate(agent, name, games, **settings), agent=history.name) for name in opponents]
+    if not solved:
+        return Findings(history, agent, matches, None)
+    solution = exact.solve(**rules.as_dict())
+    grade = exact.quick_grade(agent, games=games, **rules.as_dict())
+    return Findings(history, agent, matches, Grading(solution, grade, games, mistakes(agent, solution, games)))
+
+
+def mistakes(agent: Policy, solution: exact.Solution, games: int) -> list[exact.Mistake]:
+    """Each wrong move that `agent` plays in some games against `optimal`, the largest loss first."""
+    seen: Counter[tuple[int, ...]] = Counter()
+
+    def note(moves: Moves, seats: Array) -> Array:
+        own = moves.where(np.flatnonzero(moves.seats == seats[moves.games]))
+        values = solution.action_win_probabilities(own.observations)
+        wrong = np.fmax.reduce(values.T) - values[np.arange(len(values)), own.actions] > TIE
+        seen.update(map(tuple, np.column_stack((own.observations, own.actions))[wrong].astype(int).tolist()))
+        return np.zeros(1)
+
+    for _ in play_games(solution.rules, [agent, solution.policy], games, 0, note):
+        pass
+    found = []
+    table = solution.action_win_probabilities(np.array([key[:8] for key in seen]).reshape(-1, 8))
+    for (key, times), values in zip(seen.items(), np.nan_to_num(table).tolist(), strict=True):
+        played, best = key[8], values.index(max(values))
+        cost, frequency = values[best] - values[played], times / games
+        found.append(exact.Mistake(key[:4], key[4:8], played, best, cost, frequency, cost * frequency))
+    return sorted(found, key=lambda mistake: -mistake.loss)
+
+
+def landmarks(histories: Sequence[History]) -> dict[str, float]:
+    """Simple players' scores against `optimal`, if the graded runs all play one game."""
+    games = {history.config.game.rules for history in histories if history.config.monitor.quick_grade}
+    if len(games) != 1:
+        return {}
+    options = games.pop().as_dict()
+    return {
+        name: exact.quick_grade(load(name, **options), games=_MOST_GAMES, **options).score_vs_optimal
+        for name in _LANDMARKS
+    }

@@ -1,0 +1,91 @@
+"""Policies as maps: the move for each number of circles and triangles, at several stages of the race."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from shapes_env.encoding import Array, masks_of
+from shapes_env.exact import Solution
+from shapes_env.options import Rules
+from shapes_env.policies import Policy, ask, probabilities
+from shapes_env.rendering.palette import HOLLOW, INK, OF_SHAPE
+from shapes_env.rules import CIRCLE, PAID_IN, ROLL, SQUARE, TRIANGLE, Hand
+from shapes_env.wording import action_name
+from shapes_training.report.canvas import canvas
+
+COSTLY = 0.002
+"""A move that gives away more win probability than this is marked."""
+
+_SIDE = 10
+_COLOURS = {ROLL: HOLLOW} | {action: OF_SHAPE[shape] for action, shape in PAID_IN.items()}
+
+
+class Panel(NamedTuple):
+    title: str
+    policy: Policy
+    squares: int
+    """The mover's, who has no octagon."""
+    other: Hand
+    """What each other player holds."""
+
+
+def stages(policy: Policy, rules: Rules) -> list[Panel]:
+    """From the opening to the last square, ahead and behind. The others hold 3 circles and a triangle too."""
+    last = rules.goal - 1
+    early, middle, late = last // 4, last // 2, max(last - 1, 0)
+    races = dict.fromkeys([(0, 0), (middle, middle), (late, early), (early, late), (late, late), (last, last)])
+    return [Panel(f"squares: {own} to {other}", policy, own, (3, 1, other, 0)) for own, other in races]
+
+
+def maps_figure(rules: Rules, rows: Mapping[str, Sequence[Panel]], judge: Solution | None = None) -> Figure:
+    """Named rows of maps. With a `judge`, a dot marks each costly move."""
+    columns = max(map(len, rows.values()))
+    with canvas(9.6, 0.65 + 1.7 * len(rows)) as figure:
+        grid = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False)
+        played: set[int] = set()
+        for (name, panels), line in zip(rows.items(), grid, strict=True):
+            for panel, axes in zip(panels, line, strict=True):
+                played |= _draw_map(axes, rules, panel, judge)
+            line[0].set_ylabel("triangles")
+            line[0].annotate(
+                name, (-1, 0.5), xycoords=line[0].yaxis.label, rotation=90, ha="center", va="center", weight="bold"
+            )
+        for axes in grid[-1]:
+            axes.set_xlabel("circles")
+        keys: list[Patch | Line2D] = [Patch(color=_COLOURS[each], label=action_name(each)) for each in sorted(played)]
+        if judge is not None:
+            keys.append(Line2D([], [], color=INK, marker=".", linestyle="", label=f"costs over {COSTLY:.1%}"))
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+    return figure
+
+
+def _draw_map(axes: Axes, rules: Rules, panel: Panel, judge: Solution | None) -> set[int]:
+    """Returns the actions that appear on the map."""
+    views = _views(rules, panel)
+    actions = probabilities(ask(panel.policy, rules, views, masks_of(rules, views)), rules).argmax(axis=1)
+    edges = np.arange(_SIDE + 1) - 0.5
+    colours = ListedColormap(list(_COLOURS.values()))
+    axes.pcolormesh(edges, edges, actions.reshape(_SIDE, _SIDE), cmap=colours, vmin=0, vmax=3, ec="white", lw=0.5)
+    if judge is not None:
+        values = judge.action_win_probabilities(views)
+        costly = np.nanmax(values, axis=1) - values[np.arange(len(views)), actions] > COSTLY
+        axes.plot(views[costly, CIRCLE], views[costly, TRIANGLE], ".", color=INK, markersize=4)
+    axes.set(aspect="equal", xticks=range(0, _SIDE, 3), yticks=range(0, _SIDE, 3))
+    axes.set_title(panel.title, fontsize=9, loc="center")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return set(actions.tolist())
+
+
+def _views(rules: Rules, panel: Panel) -> Array:
+    views = np.zeros((_SIDE**2, rules.observation_size), np.float32)
+    views[:, TRIANGLE], views[:, CIRCLE] = np.divmod(np.arange(_SIDE**2), _SIDE)
+    views[:, SQUARE] = panel.squares
+    views[:, 4 : 4 * rules.num_players] = panel.other * (rules.num_players - 1)
+    return views

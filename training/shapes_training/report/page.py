@@ -1,0 +1,212 @@
+"""The report's sections."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+from shapes_env import __version__
+from shapes_env.rendering.text import rules_text
+from shapes_env.rules import Hand, Shape
+from shapes_env.wording import action_name, shape_name
+from shapes_training.config_files import config_text
+from shapes_training.matches import Match
+from shapes_training.report.findings import Findings, Grading
+from shapes_training.report.learning import learning_figure
+from shapes_training.report.maps import maps_figure, stages
+from shapes_training.report.markup import Html, chart, join, table, tag
+
+SIGNATURE = '<!doctype html><html lang="en" data-format="shapes-report">'
+"""Every report starts so, which tells it from a page that must not be replaced."""
+
+_HEAD = Html(
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; """
+    """style-src 'unsafe-inline'"><link rel="icon" href="data:,">"""
+)
+_COSTLIEST = 10
+
+
+def page(findings: Sequence[Findings], landmarks: Mapping[str, float]) -> str:
+    title = findings[0].history.name if len(findings) == 1 else f"{len(findings)} runs compared"
+    games = dict.fromkeys(rules_text(each.history.config.game.rules) for each in findings)
+    style = Html(files(__package__).joinpath("style.css").read_text("utf-8"))
+    heading = tag("header", tag("p", "Shapes training report"), tag("h1", title), tag("p", "; ".join(games)))
+    sections = (
+        _summary(findings[0]) if len(findings) == 1 else _comparison(findings),
+        _section("Learning", _learning(findings, landmarks)),
+        _section("Results", *_results(findings)),
+        _section("Policy", *_for_each(findings, [_policy(each) for each in findings])),
+        _section("Costliest mistakes", *_for_each(findings, [_mistakes(each) for each in findings])),
+        _section("Config", *_configs(findings)),
+    )
+    body = tag("body", heading, tag("main", *sections), tag("footer", f"Made by shapes-env {__version__}."))
+    return f"{SIGNATURE}{tag('head', _HEAD, tag('title', title), tag('style', style))}{body}</html>\n"
+
+
+def _section(title: str, *parts: str) -> Html:
+    return tag("section", tag("h2", title), *parts)
+
+
+def _for_each(findings: Sequence[Findings], parts: Sequence[Html]) -> Sequence[Html]:
+    if len(findings) == 1:
+        return parts
+    return [tag("details", tag("summary", each.history.name), part) for each, part in zip(findings, parts, strict=True)]
+
+
+def _figures(findings: Findings) -> dict[str, str]:
+    history, figures = findings.history, {}
+    if findings.grading is not None:
+        grade = findings.grading.grade
+        figures["score against optimal"] = _with_margin(grade.score_vs_optimal, grade.interval, 5)
+    trader = next(match for match in findings.matches if match.against == "trader")
+    figures["score against trader"] = _score(trader)
+    if history.rows:
+        figures["steps"] = f"{history.rows[-1]['steps']:,.0f}"
+        figures["seconds of training"] = f"{history.rows[-1]['seconds']:,.0f}"
+    return figures
+
+
+def _summary(findings: Findings) -> Html:
+    return tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in _figures(findings).items()))
+
+
+def _comparison(findings: Sequence[Findings]) -> Html:
+    figures = [_figures(each) for each in findings]
+    names = list(dict.fromkeys(name for each in sorted(figures, key=len, reverse=True) for name in each))
+    rows = (
+        [each.history.name, *(own.get(name, "") for name in names)] for each, own in zip(findings, figures, strict=True)
+    )
+    return _section("Summary", table(["run", *names], rows))
+
+
+def _learning(findings: Sequence[Findings], landmarks: Mapping[str, float]) -> Html:
+    histories = [each.history for each in findings]
+    if not any(history.rows for history in histories):
+        return tag("p", "No run has measured itself yet.")
+    curves = chart(learning_figure(histories, landmarks), "Learning curves, by steps and by seconds")
+    if all(history.config.monitor.quick_grade for history in histories):
+        return curves
+    why = "The distance from perfect play is logged only by a two-player run with monitor.quick_grade set to true."
+    return join(curves, tag("p", why))
+
+
+def _with_margin(value: float, interval: tuple[float, float], digits: int) -> Html:
+    return join(f"{value:.{digits}f} ", tag("small", f"±{max(value - interval[0], interval[1] - value):.{digits}f}"))
+
+
+def _score(match: Match) -> Html:
+    return _with_margin(match.score, match.interval, 4 if match.luck_adjusted_by == "solution" else 3)
+
+
+def _results(findings: Sequence[Findings]) -> Iterator[Html]:
+    yield tag("p", "The share of games won, with seats rotating and the opponent in every other seat.")
+    if len(findings) == 1:
+        matches = findings[0].matches
+        rows = (
+            [match.against, _bar(match), f"{match.score:.4f}", "{:.4f} to {:.4f}".format(*match.interval)]
+            for match in matches
+        )
+        yield table(["against", "", "score", "95% interval"], rows)
+    else:
+        scores = [{match.against: _score(match) for match in each.matches} for each in findings]
+        opponents = list(max(scores, key=len))
+        lines = (
+            [each.history.name, *(own.get(name, "") for name in opponents)]
+            for each, own in zip(findings, scores, strict=True)
+        )
+        yield table(["run", *opponents], lines)
+    notes = dict.fromkeys(
+        f"{match.games:,} games a match"
+        + (f", luck-adjusted by the {match.luck_adjusted_by}" if match.luck_adjusted_by else "")
+        + f". An even share is {1 / match.rules.num_players:.3g}."
+        for match in (each.matches[0] for each in findings)
+    )
+    yield tag("p", " ".join([*notes, "Intervals are at 95%."]))
+
+
+def _bar(match: Match) -> Html:
+    """The score, its interval, and a tick at an even share."""
+    low, high = match.interval
+    return Html(
+        f'<span class="bar"><i style="width:{match.score:.1%}"></i>'
+        f'<b style="left:{low:.1%};width:{high - low:.1%}"></b>'
+        f'<u style="left:{1 / match.rules.num_players:.1%}"></u></span>'
+    )
+
+
+def _policy(findings: Findings) -> Html:
+    rules = findings.history.config.game.rules
+    solution = findings.grading and findings.grading.solution
+    rows = {"agent": stages(findings.agent, rules)}
+    if solution is not None:
+        rows["optimal"] = stages(solution.policy, rules)
+    key = "The move for each hand. A title gives the mover's squares first. The others also hold 3 circles and a triangle."
+    maps = chart(maps_figure(rules, rows, solution), "Maps of the policy")
+    return join(tag("p", key), maps, "" if solution else _unsolved(findings, "the optimal policy"))
+
+
+def _unsolved(findings: Findings, missing: str) -> Html:
+    if findings.history.config.game.num_players > 2:
+        return tag("p", f"Only the two-player game is solved, so this report leaves out {missing}.")
+    return tag(
+        "p",
+        f"This run did not solve the game (monitor.quick_grade is false), so this report leaves out {missing}. ",
+        tag("code", "shapes report"),
+        " fills that in where the game is small enough to solve.",
+    )
+
+
+def _mistakes(findings: Findings) -> Html:
+    grading = findings.grading
+    if grading is None:
+        return _unsolved(findings, "the agent's mistakes")
+    if not grading.mistakes:
+        return tag("p", f"It made no mistake in {grading.games:,} games against optimal.")
+    positions = (
+        [
+            *map(_hand, (each.me, each.other)),
+            *map(action_name, (each.played, each.best)),
+            f"{each.cost:.4f}",
+            f"{each.frequency * grading.games:,.0f}",
+        ]
+        for each in grading.mistakes[:_COSTLIEST]
+    )
+    return join(
+        tag("p", f"The win probability given away in {grading.games:,} games against optimal."),
+        table(["mistake", "loss a game", "share"], _kinds(grading)),
+        tag("p", "The positions that lost the most in those games. ", tag("code", "shapes grade"), " counts exactly."),
+        table(["hand", "other hand", "played", "best", "cost", "times"], positions),
+    )
+
+
+def _kinds(grading: Grading) -> list[list[str]]:
+    losses: dict[str, float] = defaultdict(float)
+    for each in grading.mistakes:
+        losses[f"{action_name(each.played)} instead of {action_name(each.best)}"] += each.loss
+    total = sum(losses.values())
+    ranked = sorted(losses.items(), key=lambda item: -item[1])
+    return [[kind, f"{loss:.6f}", f"{loss / total:.0%}"] for kind, loss in ranked]
+
+
+def _hand(hand: Hand) -> Html:
+    counts = (tag("span", str(hand[shape]), kind=shape_name(shape)) for shape in Shape)
+    return tag("span", *counts, kind="hand")
+
+
+def _configs(findings: Sequence[Findings]) -> Iterator[Html]:
+    settings = [dict(_flat(each.history.config.model_dump(mode="json"))) for each in findings]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    if differing := [key for key in keys if len({own.get(key) for own in settings}) > 1]:
+        yield tag("p", "The settings that differ.")
+        rows = ([key, *(own.get(key, "") for own in settings)] for key in differing)
+        yield table(["setting", *(each.history.name for each in findings)], rows)
+    yield from _for_each(findings, [tag("pre", config_text(each.history.config)) for each in findings])
+
+
+def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value)
