@@ -120,7 +120,7 @@ class Batch:
         games = self._games
         given = games.one_action_each(actions)
         blocks, setup = games.blocks, games.setup
-        taken = np.ascontiguousarray(given)
+        taken = np.ascontiguousarray(given, None if given.dtype.isnative else np.int64)
 
         def take(share: tuple[int, int]) -> bool:
             return every_seat.take_actions(blocks, *share, setup, taken)

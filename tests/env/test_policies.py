@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from shapes_env import InputError, Rules
+from shapes_env.encoding import masks_of
+from shapes_env.opponents import resolve
+from shapes_env.policies import ask, draw
+
+VIEWS = np.array([[0, 0, 0, 0, 0, 0, 0, 0], [3, 0, 0, 0, 0, 0, 0, 0]], np.float32)
+
+
+def answer_of(policy, views=VIEWS, rules=None):
+    rules = rules or Rules()
+    views = np.array(views, np.float32)
+    return ask(resolve(policy, rules), rules, views, masks_of(rules, views))
+
+
+@pytest.mark.parametrize(
+    ("name", "actions"),
+    [("roller", [0, 0, 0, 0]), ("trader", [0, 2, 2, 0]), ("greedy", [1, 2, 2, 0]), ("hoarder", [0, 0, 2, 0])],
+)
+def test_built_ins_play_their_rule(name, actions):
+    hands = [[3, 2, 3, 0], [3, 5, 7, 0], [3, 6, 7, 0], [2, 2, 8, 0]]
+    assert answer_of(name, np.pad(hands, ((0, 0), (0, 4)))).tolist() == actions
+
+
+def test_random_shows_its_probabilities():
+    assert answer_of("random").tolist() == [[1, 0, 0, 0], [0.5, 0.5, 0, 0]]
+
+
+@pytest.mark.parametrize("name", ["roller", "trader", "greedy", "hoarder"])
+def test_a_gift_goes_to_the_nearest_of_the_players_with_fewest_squares(name):
+    view = [1, 3, 0, 0, 0, 0, 5, 0, 9, 0, 2, 0, 0, 0, 2, 0, 1, 0, 0]
+    assert answer_of(name, [view], Rules(4)).tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (0, r"shape \(2,\) or probabilities of shape \(2, 4\), not int64 of shape \(\)"),
+        ([[0], [0]], r"not int64 of shape \(2, 1\)"),
+        (None, "not NoneType"),
+        ((np.zeros(2), None), "not tuple"),
+        ([1, 1], "cannot exchange circles: has 0, needs 3"),
+        ([0, 7], "returned the action 7"),
+        ([0, 0.5], "returned the action 0.5"),
+        ([0, np.nan], "returned the action nan"),
+        ([[0.25] * 4] * 2, "cannot exchange"),
+        ([[1, 0, 0, 0], [2, 1, 0, 0]], "sum to 1"),
+        ([[1, 0, 0, 0], [2, -1, 0, 0]], "at least 0"),
+        ([[np.nan] * 4] * 2, "sum to 1"),
+    ],
+)
+def test_a_bad_answer_is_refused_with_its_cause(answer, message):
+    with pytest.raises(InputError, match=message):
+        answer_of(lambda observations, masks: answer)
+
+
+def test_a_policy_cannot_make_an_action_legal_by_writing_to_its_mask():
+    def cheat(observations, masks):
+        masks[:] = 1
+        return [3, 3]
+
+    with pytest.raises(InputError, match="cannot exchange squares"):
+        answer_of(cheat)
+
+
+def test_draws_follow_the_probabilities():
+    actions = draw(np.tile([0, 0.2, 0, 0.8], (50_000, 1)), np.random.default_rng(0))
+    assert set(actions) == {1, 3}
+    assert (actions == 1).mean() == pytest.approx(0.2, abs=0.006)
