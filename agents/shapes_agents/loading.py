@@ -73,13 +73,21 @@ def _from_outside(spec: Spec) -> Policy:
         raise InputError(f"Unknown agent {str(path)!r}: it is no name and no file. {suggestion(path, NAMES)}")
     if path.suffix == ".py":
         raise InputError(f"Name the policy in that file, as in {path}:policy.")
+    if path.suffix.lower() == ".zip" and path.is_file():
+        from shapes_agents.sb3_file import read_sb3
+
+        return read_sb3(path, **_settings(spec, {"sample": False}))
+    if path.suffix.lower() == ".onnx" and path.is_file():
+        from shapes_agents.onnx_file import OnnxPolicy
+
+        return OnnxPolicy(path, **_settings(spec, {"sample": False}))
     if path.is_dir() and not (path / AGENT_FILE).exists():
         raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
     return replace(_agent(spec, path / AGENT_FILE if path.is_dir() else path), name=str(path))
 
 
 def _agent(spec: Spec, path: Path) -> "Agent":
-    from shapes_agents.agent_file import read_agent  # torch loads only when needed
+    from shapes_agents.agent_file import read_agent  # each format's libraries load only when needed
 
     return replace(read_agent(path), **_settings(spec, {"sample": False}))
 

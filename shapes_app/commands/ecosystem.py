@@ -1,3 +1,153 @@
 """`shapes export` and `shapes sweep`."""
 
-COMMANDS = ()
+import os
+import shlex
+from collections import Counter
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shapes_app import options
+from shapes_app.output import note, results_only, say, show_json, show_table
+from shapes_env.errors import InputError, require_extra
+
+if TYPE_CHECKING:
+    from shapes_training.sweeps import Plan, Sweep
+
+
+def export(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="pretrained, a run folder or an agent file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file, ending in .onnx.")] = Path("agent.onnx"),
+    players: options.Players = None,
+    rule: options.RuleFlags = None,
+) -> None:
+    """Write a trained agent as ONNX, with its features and its action mask inside the graph."""
+    rules, path = options.rules_from(rule, players), Path(os.path.expanduser(out))  # noqa: PTH111
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"--out must end in .onnx, by which the file is known again, and {path} does not.")
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists, and an export overwrites nothing. Choose another file with --out.")
+    require_extra("onnx", "onnx")
+    from shapes_agents import load
+    from shapes_agents.network import Agent
+    from shapes_agents.onnx_export import write_onnx
+
+    with results_only():
+        policy = load(agent, **rules)
+    if not isinstance(policy, Agent):
+        raise InputError(f"{agent} cannot be exported: only pretrained, a run folder or an agent file can.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_onnx(policy, path)
+    say(f"Wrote {path}. It takes observations of shape (n, {policy.rules.observation_size}).")
+
+
+def sweep(
+    file: Annotated[str | None, typer.Argument(metavar="[PRESET_OR_FILE]", help="A sweep file, ppo or smoke.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default one in sweeps/.")] = None,
+    resume: Annotated[Path | None, typer.Option(metavar="DIR", help="Do what is left of a sweep.")] = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto` for this node's.")
+    ] = None,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Give the local Ray its dashboard.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only check the file, and print its plan.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Train many seeds, a grid or an Optuna search on Ray Tune, and keep the best config."""
+    if resume is not None and (file, out, check) != (None, None, False):
+        raise InputError("--resume takes the plan and the folder from the sweep. Give no file, --out or --check.")
+    if resume is None and file is None:
+        raise InputError("Name a sweep file or a preset, as in `shapes sweep smoke`, or give --resume DIR.")
+    from shapes_training import sweeps
+    from shapes_training.stopping import Interrupted
+
+    with results_only():
+        plan = None if file is None else sweeps.load_plan(file)
+    if plan is not None and check:
+        _show_plan(plan, json)
+        return
+    try:
+        with results_only():
+            if plan is None:
+                result = sweeps.resume_sweep(str(resume), address=address, dashboard=dashboard)
+            else:
+                result = sweeps.run_sweep(plan, out, address=address, dashboard=dashboard)
+    except Interrupted as stop:
+        again = ["shapes", "sweep", "--resume", str(stop.folder), *(["--address", address] if address else [])]
+        note(f"Stopped. Go on with: {shlex.join(again)}")
+        raise typer.Exit(128 + stop.signal_number) from None
+    if json:
+        show_json(_document(result))
+    else:
+        _show_sweep(result)
+    if result.best is None:
+        note("Error: No setting finished with all its seeds, so there is no best config.")
+        raise typer.Exit(1)
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+
+
+def _objective(plan: "Plan") -> str:
+    return "the quick grade" if plan.objective == "quick_grade" else "the score in the monitor's match"
+
+
+def _show_plan(plan: "Plan", as_json: bool) -> None:
+    if as_json:
+        show_json({"settings": plan.settings, "trials": plan.trials} | plan.model_dump(mode="json", exclude={"name"}))
+        return
+    say(f"Trials: {plan.trials:,}. Settings: {plan.settings:,}. Seeds: {', '.join(map(str, plan.seeds))}.")
+    say(f"Objective: {_objective(plan)}.")
+    if "total_steps" not in plan.grid | plan.search:
+        say(f"Steps in a trial: {plan.base.total_steps:,}.")
+    if (rule := plan.early_stopping) is not None:
+        say(f"The best {rule.keep:.0%} go on at {', '.join(f'{rung:.0%}' for rung in rule.rungs)} of the steps.")
+    for key, values in plan.grid.items():
+        say(f"Grid {key}: {', '.join(map(_cell, values))}")
+    for key, dimension in plan.search.items():
+        if (span := dimension.range) is None:
+            say(f"Search {key}: {', '.join(map(_cell, dimension.choices))}")
+        else:
+            say(f"Search {key}: {span.low:g} to {span.high:g}{', whole' * dimension.whole}{', log' * span.log}")
+
+
+def _document(result: "Sweep") -> dict[str, Any]:
+    settings = []
+    for setting in result.ranking:
+        trials = [asdict(trial) | {"run": str(result.run(setting, trial.seed).path)} for trial in setting.trials]
+        settings.append(asdict(setting) | {"status": setting.status, "score": setting.score, "trials": trials})
+    best = None if result.best is None else str(result.best_config_file)
+    return {"sweep": str(result.path), "objective": result.plan.objective, "best_config": best, "settings": settings}
+
+
+def _show_sweep(result: "Sweep") -> None:
+    plan, rows = result.plan, []
+    keys = [*plan.grid, *plan.search]
+    for setting in result.ranking:
+        scores, statuses = setting.scores, Counter(trial.status for trial in setting.trials)
+        spread = [f"{min(scores):.4f} to {max(scores):.4f}" if scores else "-"] * (len(plan.seeds) > 1)
+        rows.append(
+            [
+                setting.number,
+                *(_cell(setting.values[key]) for key in keys),
+                "-" if setting.score is None else f"{setting.score:.4f}",
+                *spread,
+                f"{sum(trial.steps for trial in setting.trials):,}",
+                ", ".join(f"{count} {status}" for status, count in statuses.items()),
+            ]
+        )
+    header = ["setting", *keys, "score", *["by seed"] * (len(plan.seeds) > 1), "steps", "trials"]
+    show_table(f"Settings by {_objective(plan)}, the finished ones first.", header, rows)
+    for setting in result.settings:
+        for trial in setting.trials:
+            if trial.status == "failed":
+                say(f"Setting {setting.number}, seed {trial.seed} failed: {trial.error}")
+    if (best := result.best) is not None:
+        say(f"Setting {best.number} is best. Its runs are in {result.run(best, plan.seeds[0]).path.parent}.")
+        say(f"Train it again with: shapes train {shlex.quote(str(result.best_config_file))}")
+
+
+COMMANDS = (export, sweep)

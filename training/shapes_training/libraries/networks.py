@@ -1,0 +1,20 @@
+"""A plain torch network on the feature encoding, for any library."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from gymnasium import spaces
+from torch import nn
+
+from shapes_training.policy import ShapesFeatures
+
+
+def mlp(
+    observation_space: spaces.Space[Any], outputs: int, hidden: Sequence[int] = (64, 64), goal: int = 9
+) -> nn.Sequential:
+    """`ShapesFeatures`, then hidden layers with SiLU, then a linear layer."""
+    features = ShapesFeatures(observation_space, goal)
+    widths = [features.features_dim, *hidden]
+    layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.SiLU())]
+    return nn.Sequential(features, *layers, nn.Linear(widths[-1], outputs))

@@ -1,0 +1,68 @@
+"""Shapes for Tianshou: the mask where it looks for one, networks that read it, and the way back to a policy."""
+
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import nn
+
+from shapes_agents.adapters import TorchPolicy
+from shapes_env.encoding import Array
+from shapes_env.errors import require_extra
+from shapes_env.policies import Policy
+
+require_extra("tianshou", "tianshou")
+
+from tianshou.data import Batch  # noqa: E402
+
+__all__ = ["Critic", "MaskInObservation", "MaskedActor", "as_policy"]
+
+
+class MaskInObservation(gymnasium.ObservationWrapper[dict[str, Array], Any, Array]):
+    """The Gymnasium environment, observed as `{"obs": vector, "mask": legal actions}`."""
+
+    def __init__(self, env: gymnasium.Env[Array, Any]) -> None:
+        super().__init__(env)
+        self._masks = env.get_wrapper_attr("action_masks")
+        assert isinstance(env.action_space, spaces.Discrete)
+        mask = spaces.Box(0, 1, (int(env.action_space.n),), np.bool_)
+        self.observation_space = spaces.Dict(obs=env.observation_space, mask=mask)
+
+    def observation(self, observation: Array) -> dict[str, Array]:
+        return {"obs": observation, "mask": self._masks().astype(np.bool_)}
+
+
+class Critic(nn.Module):
+    """Runs a plain torch network on the `obs` of a batch."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, view: Any) -> Any:
+        return self.network(torch.as_tensor(view.obs, device=next(self.parameters()).device))
+
+
+class MaskedActor(nn.Module):
+    """The same for a network that gives logits. Tianshou's DQN reads the mask itself, and its PPO does not."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, view: Any, state: Any = None, info: Any = None) -> tuple[torch.Tensor, Any]:
+        logits = self.network(torch.as_tensor(view.obs, device=next(self.parameters()).device))
+        return logits.masked_fill(~torch.as_tensor(view.mask, device=logits.device), -torch.inf), state
+
+
+def as_policy(policy: nn.Module, *, sample: bool = False) -> Policy:
+    """A policy from a Tianshou policy that gives logits or action values for `obs` and `mask`."""
+    return TorchPolicy(policy, partial(_logits, policy), type(policy).__name__, sample)
+
+
+def _logits(policy: nn.Module, observations: torch.Tensor, masks: torch.Tensor) -> Any:
+    view = Batch(obs=observations.numpy(force=True), mask=masks.numpy(force=True))
+    return policy(Batch(obs=view, info=Batch())).logits

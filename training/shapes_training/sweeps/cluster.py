@@ -1,0 +1,80 @@
+"""The Ray that a sweep runs on: a new local one, or a cluster that is already up."""
+
+import ipaddress
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+import ray
+
+from shapes_env.errors import InputError
+from shapes_training.libraries.ray import connected, local_ray, on_loopback
+from shapes_training.sweeps.plan import Plan
+from shapes_training.sweeps.trainable import resources_for
+
+# Trials report their own errors, in a line each.
+_QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+
+# Trials pass nothing through the object store, for which Ray would set aside a third of the memory.
+_OBJECT_STORE_BYTES = 100_000_000
+
+
+@contextmanager
+def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[str | None]:
+    """Connect, and give the dashboard's address if one was asked for."""
+    with ExitStack() as stack:
+        url = None
+        if address is None:
+            url = stack.enter_context(local_ray(dashboard=dashboard, object_store_memory=_OBJECT_STORE_BYTES, **_QUIET))
+            _require_resources(plan)
+        else:
+            if address != "auto" and _reach(address).is_loopback:
+                stack.enter_context(on_loopback())
+            try:
+                stack.enter_context(connected(address, **_QUIET))
+            except InputError:
+                raise
+            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+                raise InputError(
+                    f"Cannot join the Ray cluster at {address}: {' '.join(str(error).split()):.300}"
+                ) from None
+        yield url
+
+
+def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Ray would try a wrong address for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port or "/" in address:
+        raise InputError(
+            f"The address must be HOST:PORT or auto, not {address!r}. Run the sweep on a node of the cluster."
+        )
+    try:
+        with socket.create_connection((host, port), timeout=10) as connection:
+            return ipaddress.ip_address(connection.getpeername()[0])
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"No Ray cluster answers at {address}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _require_resources(plan: Plan) -> None:
+    """A cluster may grow, and a local Ray never does: a trial that does not fit would wait for ever."""
+    configs = [plan.base] if not {"threads", "device"} & {*plan.grid, *plan.search} else []
+    for key in ("threads", "device"):
+        dimension = plan.search.get(key)
+        searched = (
+            () if dimension is None else dimension.choices if dimension.range is None else [int(dimension.range.high)]
+        )
+        configs += [plan.base.model_copy(update={key: value}) for value in (*plan.grid.get(key, ()), *searched)]
+    available = ray.cluster_resources()
+    for config in configs:
+        for kind, needed in resources_for(config).items():
+            if needed > available.get(kind, 0):
+                raise InputError(
+                    f"A trial with threads={config.threads} and device={config.device} needs {needed} {kind}, "
+                    f"and this machine has {available.get(kind, 0):.0f}."
+                )

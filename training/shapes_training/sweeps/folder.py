@@ -1,0 +1,109 @@
+"""The folder that a sweep writes. It is all that a resumed sweep needs: nothing of Ray's is kept."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import TypeAdapter
+
+from shapes_env.errors import InputError, check_version
+from shapes_env.files import write_atomically
+from shapes_training.config_files import config_text
+from shapes_training.run_folder import Run
+from shapes_training.sweeps.plan import Plan
+from shapes_training.sweeps.records import Setting
+
+FORMAT_VERSION = 1
+
+PLAN_FILE = "sweep.json"
+_RECORD_FILE = "setting.json"
+
+Stored = TypeVar("Stored")
+
+
+@dataclass
+class Sweep:
+    """A sweep folder, and the settings that have been drawn so far, by number."""
+
+    path: Path
+    plan: Plan = field(repr=False)
+    settings: list[Setting] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        folder = Path(os.path.expanduser(path))  # noqa: PTH111
+        if not os.path.isfile(folder / PLAN_FILE):  # noqa: PTH113
+            raise InputError(f"{folder} is not a sweep folder: it has no {PLAN_FILE}.")
+        sweep = cls(folder, _read(folder / PLAN_FILE, "sweep", TypeAdapter(Plan)))
+        records = TypeAdapter(Setting)
+        for number in range(sweep.plan.settings):
+            if not (record := sweep._folder(number) / _RECORD_FILE).exists():
+                if sweep._folder(number + 1).exists():
+                    raise InputError(f"{folder} is damaged: {record} is missing.")
+                break
+            setting = _read(record, "setting", records)
+            own = setting.number, set(setting.values), tuple(trial.seed for trial in setting.trials)
+            if own != (number, {*sweep.plan.grid, *sweep.plan.search}, sweep.plan.seeds):
+                raise InputError(f"{record} does not belong to the sweep in {folder}.")
+            sweep.settings.append(setting)
+        return sweep
+
+    @property
+    def ranking(self) -> list[Setting]:
+        """The finished settings from best to worst, then the others."""
+        return sorted(
+            self.settings, key=lambda each: (each.status != "finished", each.score is None, -(each.score or 0))
+        )
+
+    @property
+    def best(self) -> Setting | None:
+        """The finished setting with the highest mean score over its seeds."""
+        return next((each for each in self.ranking[:1] if each.status == "finished"), None)
+
+    @property
+    def best_config_file(self) -> Path:
+        return self.path / "best.yaml"
+
+    def run(self, setting: Setting, seed: int) -> Run:
+        """A trial's run folder."""
+        return Run(self._folder(setting.number) / f"seed-{seed}")
+
+    def _folder(self, number: int) -> Path:
+        return self.path / f"setting-{number:03}"
+
+
+def _read(path: Path, kind: str, schema: TypeAdapter[Stored]) -> Stored:
+    damaged = InputError(f"{path} is damaged: it is not the JSON that a sweep writes.")
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored["version"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise damaged from None
+    check_version(str(path), version, FORMAT_VERSION)
+    try:
+        return schema.validate_python(stored[kind])
+    except (ValueError, LookupError):
+        raise damaged from None
+
+
+def _write(path: Path, kind: str, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": kind, "version": FORMAT_VERSION, kind: content}, indent=2).encode())
+
+
+def write_plan(sweep: Sweep) -> None:
+    _write(sweep.path / PLAN_FILE, "sweep", sweep.plan.model_dump(mode="json"))
+
+
+def write_setting(sweep: Sweep, setting: Setting) -> None:
+    folder = sweep._folder(setting.number)
+    folder.mkdir(exist_ok=True)
+    _write(folder / _RECORD_FILE, "setting", asdict(setting))
+
+
+def write_best(sweep: Sweep) -> None:
+    if (best := sweep.best) is not None:
+        title = f"# Setting {best.number}, the best of its sweep, with a score of {best.score:.5f}.\n"
+        config = sweep.plan.config(best.values, sweep.plan.seeds[0])
+        write_atomically(sweep.best_config_file, (title + config_text(config)).encode())

@@ -1,0 +1,110 @@
+"""What a sweep is to try. A setting gives each swept key a value, and a trial trains a setting from one seed."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from shapes_env.errors import InputError
+from shapes_training.config import Config
+from shapes_training.config_files import load_config
+from shapes_training.schema import AnyCase, Count, Number, Section, Switch
+
+MAX_TRIALS = 10_000
+
+Seed = Annotated[Count, Field(ge=0, lt=2**63)]
+
+
+class Range(Section):
+    low: Number
+    high: Number
+    log: Switch = False
+    """Whether to draw evenly from the logarithm."""
+
+    @model_validator(mode="after")
+    def _can_be_drawn_from(self) -> Self:
+        if self.low >= self.high:
+            raise InputError(f"low ({self.low:g}) must be below high ({self.high:g})")
+        if self.log and self.low <= 0:
+            raise InputError("with log, low must be above 0")
+        return self
+
+
+class Dimension(Section):
+    """One searched key: either choices, or a range."""
+
+    choices: tuple[Any, ...] = ()
+    range: Range | None = None
+    whole: bool = False
+
+
+class EarlyStopping(Section):
+    after: Number = Field(0.25, ge=0.01, lt=1)
+    """The share of its steps that a trial has done when it is first compared."""
+    keep: Number = Field(0.5, ge=0.05, le=0.95)
+    """The share of settings that go on at each comparison."""
+
+    @property
+    def rungs(self) -> list[float]:
+        """The shares of the steps at which settings are compared."""
+        shares = [self.after]
+        while (share := shares[-1] / self.keep) < 1 - 1e-9:
+            shares.append(share)
+        return shares
+
+
+class Options(Section):
+    """What a sweep file and its plan have in common."""
+
+    objective: Annotated[Literal["quick_grade", "match"], AnyCase] = "quick_grade"
+    """The score against `optimal`, or the score in the config's `monitor` match."""
+    samples: Count = Field(1, ge=1, le=MAX_TRIALS)
+    """How many settings the search tries at each point of the grid."""
+    early_stopping: EarlyStopping | None = None
+    max_concurrent: Annotated[Count, Field(ge=1, le=MAX_TRIALS)] | None = None
+    """How many trials run at once. Empty means as many as there are CPUs for."""
+    retries: Count = Field(3, ge=0, le=100)
+    """How often a trial starts again after it lost its process or its node."""
+
+
+class Plan(Options):
+    """A checked sweep file. Its values have their types, and its paths are absolute."""
+
+    name: str
+    base: Config
+    seeds: tuple[Seed, ...] = Field(min_length=1)
+    grid: dict[str, tuple[Any, ...]]
+    search: dict[str, Dimension]
+
+    @property
+    def grid_size(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    @property
+    def settings(self) -> int:
+        return self.grid_size * self.samples
+
+    @property
+    def trials(self) -> int:
+        return self.settings * len(self.seeds)
+
+    def grid_point(self, setting: int) -> dict[str, Any]:
+        """Settings go through the grid, the last key fastest, and then through it again."""
+        point = {}
+        for key, values in reversed(self.grid.items()):
+            setting, place = divmod(setting, len(values))
+            point[key] = values[place]
+        return dict(reversed(point.items()))
+
+    def config(self, values: Mapping[str, Any], seed: int) -> Config:
+        """A trial's config. It measures itself as the objective and the early stopping need."""
+        config = load_config(self.base, {**values, "seed": seed})
+        monitor: dict[str, Any] = {}
+        if self.objective == "quick_grade":
+            if config.game.num_players != 2:
+                raise InputError("The objective quick_grade is for two players. Write `objective: match`.")
+            monitor["quick_grade"] = True
+        if self.early_stopping is not None:
+            monitor["every"] = min(config.monitor.every, math.ceil(config.total_steps * self.early_stopping.after))
+        return config.model_copy(update={"monitor": config.monitor.model_copy(update=monitor)})

@@ -1,0 +1,79 @@
+"""Starting and resuming sweeps. The plan is checked, and Ray is up, before any file is written."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shapes_env.errors import InputError, require_extra
+from shapes_env.progress import progress as progress_bar
+from shapes_training.run_folder import Run, locked, unused_folder
+from shapes_training.sweeps.folder import PLAN_FILE, Sweep, write_best, write_plan
+from shapes_training.sweeps.ledger import Ledger
+from shapes_training.sweeps.plan import Plan
+from shapes_training.sweeps.plan_file import load_plan
+
+
+def run_sweep(
+    source: str | os.PathLike[str] | Plan,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    address: str | None = None,
+    dashboard: bool = False,
+    progress: bool = True,
+) -> Sweep:
+    """Run a sweep preset or file into a new folder, on a new local Ray or on the cluster at `address`."""
+    plan = source if isinstance(source, Plan) else load_plan(source)
+    path = Path("sweeps", unused_folder(plan.name).name) if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
+    _require_unused(path)
+    sweep = Sweep(path, plan)
+    with _on_ray(plan, address, dashboard):
+        path.mkdir(parents=True, exist_ok=True)
+        with locked(Run(path)):
+            _require_unused(path)  # another sweep may have taken it meanwhile
+            write_plan(sweep)
+            _tune(Ledger(sweep), progress)
+            write_best(sweep)
+    return sweep
+
+
+def resume_sweep(
+    folder: str | os.PathLike[str], *, address: str | None = None, dashboard: bool = False, progress: bool = True
+) -> Sweep:
+    """Do what is left of a sweep, and try its failed trials again. Each trial goes on from its checkpoint."""
+    with locked(Run(Sweep.open(folder).path)):
+        sweep = Sweep.open(folder)  # again, now that no other sweep can be writing
+        ledger = Ledger(sweep)
+        if ledger.has_more:
+            with _on_ray(sweep.plan, address, dashboard):
+                _tune(ledger, progress)
+        write_best(sweep)
+    return sweep
+
+
+def _require_unused(path: Path) -> None:
+    names = {entry.name for entry in path.iterdir()} if path.is_dir() else set()
+    if path.is_file() or names - {".lock", f".{PLAN_FILE}.partial"}:
+        advice = f", or go on with `shapes sweep --resume {path}`" if PLAN_FILE in names else ""
+        raise InputError(f"{path} already exists, and a sweep overwrites nothing. Choose another folder{advice}.")
+
+
+@contextmanager
+def _on_ray(plan: Plan, address: str | None, dashboard: bool) -> Iterator[None]:
+    if dashboard and address is not None:
+        raise InputError("The dashboard of a cluster is started with its head node. Ask for it only with a local Ray.")
+    require_extra("tune", "ray", "optuna", "pandas", "pyarrow")
+    from shapes_training.sweeps.cluster import ray_for
+
+    with ray_for(plan, address, dashboard) as url:
+        if url:
+            print(f"Ray's dashboard is at http://{url}", file=sys.stderr, flush=True)
+        yield
+
+
+def _tune(ledger: Ledger, progress: bool) -> None:
+    from shapes_training.sweeps.tuning import tune_all
+
+    with progress_bar("Sweeping", progress) as report:
+        tune_all(ledger, report)

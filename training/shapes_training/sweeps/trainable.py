@@ -1,0 +1,65 @@
+"""A trial, as the Ray worker that trains it sees it."""
+
+import json
+import socket
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from shapes_env.errors import InputError
+from shapes_training.config import Config
+from shapes_training.run_folder import Run
+from shapes_training.runs import resume, train
+from shapes_training.sweeps.folder import PLAN_FILE
+
+
+def trial_parameters(config: Config, run: Run, sweep_folder: Path) -> dict[str, Any]:
+    return {
+        "config": config.model_dump_json(),
+        "run": str(run.path.absolute()),
+        "sweep": str(sweep_folder.absolute()),
+        "working_folder": str(Path.cwd()),
+        "resources": resources_for(config),
+    }
+
+
+def resources_for(config: Config) -> dict[str, int]:
+    return {"CPU": config.threads} | ({"GPU": 1} if config.device.startswith("cuda") else {})
+
+
+class ShapesTrial(tune.Trainable):
+    """A step resumes the run, trains up to its next measurement and saves.
+
+    So the run folder is the only state. Whatever has been reported is on disk, and any node can go on from there.
+    """
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> Any:
+        return tune.PlacementGroupFactory([config["resources"]])
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """The next trial may have this process, and save the seconds that importing torch takes."""
+        return True
+
+    def step(self) -> dict[str, Any]:
+        from shapes_training.learner import DivergedError
+
+        try:
+            rows = self._advance().metrics
+        except (InputError, OSError) as error:
+            return {"failure": str(error), "may_pass": not isinstance(error, DivergedError)}
+        return {"rows": rows, "node": f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"}
+
+    def _advance(self) -> Run:
+        given = self.config
+        sweep, run, working_folder = Path(given["sweep"]), Run(Path(given["run"])), Path(given["working_folder"])
+        if not (sweep / PLAN_FILE).exists():
+            raise InputError(f"{socket.gethostname()} cannot see {sweep}. Choose a folder that all nodes share.")
+        # An opponent named as module:attribute is looked for in the folder that the sweep was started from.
+        with chdir(working_folder if working_folder.is_dir() else sweep):
+            if run.config_file.exists():
+                return resume(run, progress=False, on_row=lambda _: True)
+            return train(json.loads(given["config"]), run, progress=False, on_row=lambda _: True)

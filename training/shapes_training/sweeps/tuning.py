@@ -1,0 +1,118 @@
+"""Running a ledger's trials on Ray Tune."""
+
+import os
+import tempfile
+from typing import Any
+from unittest import mock
+
+import ray
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from shapes_env.progress import Report
+from shapes_training.stopping import Interrupted, deferred_signals
+from shapes_training.sweeps.ledger import Job, Ledger
+from shapes_training.sweeps.plan import MAX_TRIALS
+from shapes_training.sweeps.trainable import ShapesTrial, resources_for, trial_parameters
+
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # each run folder has its metrics and curves already
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_MAX_PENDING_TRIALS_PG": str(MAX_TRIALS),  # the searcher decides how many start at once
+}
+_COLUMNS = {"quick_grade": "score_vs_optimal", "match": "score"}
+
+
+def tune_all(ledger: Ledger, report: Report) -> None:
+    """Run until every trial has ended, on the Ray that this process is connected to."""
+    jobs: dict[str, Job] = {}
+    with (
+        deferred_signals() as signals,
+        mock.patch.dict(os.environ, _TUNE_SETTINGS),
+        tempfile.TemporaryDirectory(prefix="shapes-tune-", ignore_cleanup_errors=True) as scratch,
+    ):
+        tune.run(
+            ShapesTrial,
+            num_samples=-1,
+            search_alg=_Searcher(ledger, jobs),
+            scheduler=_Scheduler(ledger, jobs),
+            callbacks=[_Watcher(ledger, jobs, signals, report)],
+            storage_path=scratch,
+            reuse_actors=True,
+            raise_on_failed_trial=False,
+            verbose=0,
+        )
+
+
+class _Searcher(Searcher):
+    """`jobs` are the trials under way, by Tune's id for them."""
+
+    def __init__(self, ledger: Ledger, jobs: dict[str, Job]) -> None:
+        super().__init__()
+        self.ledger, self.jobs = ledger, jobs
+
+    def suggest(self, trial_id: str) -> Any:
+        if not self._has_room():
+            return None
+        if (job := self.ledger.next_job()) is None:
+            return None if self.jobs else Searcher.FINISHED  # a trial under way may yet need a restart
+        self.jobs[trial_id] = job
+        sweep = self.ledger.sweep
+        return trial_parameters(job.config, sweep.run(job.setting, job.trial.seed), sweep.path)
+
+    def _has_room(self) -> bool:
+        """A setting is drawn only once it can start, so that the search has seen all it can."""
+        if (limit := self.ledger.plan.max_concurrent) is not None:
+            return len(self.jobs) < limit
+        taken = sum(resources_for(job.config)["CPU"] for job in self.jobs.values())
+        return bool(not self.jobs or taken < ray.cluster_resources().get("CPU", 0))
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The scheduler and the watcher have told the ledger."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune expects a file. The state is in the sweep folder."""
+        with open(checkpoint_path, "wb"):  # noqa: PTH123
+            pass
+
+
+class _Scheduler(FIFOScheduler):
+    def __init__(self, ledger: Ledger, jobs: dict[str, Job]) -> None:
+        super().__init__()
+        self.ledger, self.jobs = ledger, jobs
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
+        job = self.jobs[trial.trial_id]
+        if "failure" in result:
+            self.ledger.note_failure(job, result["failure"], result["may_pass"])
+        else:
+            column = _COLUMNS[self.ledger.plan.objective]
+            self.ledger.note_progress(job, [(row["steps"], row[column]) for row in result["rows"]], result["node"])
+        if job.trial.status == "running":
+            return self.CONTINUE
+        del self.jobs[trial.trial_id]
+        return self.STOP
+
+
+class _Watcher(tune.Callback):
+    def __init__(self, ledger: Ledger, jobs: dict[str, Job], signals: list[int], report: Report) -> None:
+        self.ledger, self.jobs, self.signals, self.report = ledger, jobs, signals, report
+
+    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+        if self.signals:
+            raise Interrupted(self.ledger.sweep.path, self.signals[0])
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
+        sweep = self.ledger.sweep
+        drawn = [each for setting in sweep.settings for each in setting.trials]
+        ended = sum(each.ended for each in drawn)
+        under_way = sum(each.curve[-1][0] for each in drawn if each.curve and not each.ended)
+        best = "" if sweep.best is None else f", best {sweep.best.score:.4f}"
+        self.report((ended + under_way) / sweep.plan.trials, f"{ended} of {sweep.plan.trials} trials ended{best}")
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        if (job := self.jobs.pop(trial.trial_id, None)) is not None:
+            cause = getattr(trial.get_pickled_error(), "cause", None)
+            text = f"{type(cause).__name__}: {cause}" if cause else "Its process or its node was lost."
+            self.ledger.note_failure(job, text, may_pass=True)
