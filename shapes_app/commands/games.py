@@ -1,3 +1,154 @@
-"""`shapes play`, `review`, `serve` and `report`."""
+"""`shapes play`, `review` and `serve`."""
 
-COMMANDS = ()
+import re
+import shlex
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shapes_app import options
+from shapes_app.commands.report import report
+from shapes_app.destinations import unused_file, with_folder, writable
+from shapes_app.output import note, say, show_json
+from shapes_env.errors import InputError, require_extra, whole_number
+from shapes_env.files import write_atomically
+from shapes_env.options import MAX_PLAYERS, Rules
+from shapes_env.policies import Policy
+from shapes_env.settings import check_seed
+
+if TYPE_CHECKING:
+    from shapes_env.records import Record
+
+_PERSON = re.compile(r"\s*human\s*(?:,\s*name\s*=(.*))?", re.IGNORECASE | re.DOTALL)
+_INTERRUPTED = 130
+
+Dice = Annotated[int | None, typer.Option("--seed", metavar="N", help="Decides the dice. By default they are new.")]
+
+
+def play(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[AGENT]...",
+            help="One agent to play against, by default pretrained. Or every seat in order, "
+            "with `human` or `human,name=Ada` for a person.",
+        ),
+    ] = None,
+    players: Annotated[
+        int | None, typer.Option("--players", metavar="N", help="2 to 6. The last seat named fills the rest.")
+    ] = None,
+    rule: options.RuleFlags = None,
+    seed: Dice = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="A new file for the record. By default one in games/.")
+    ] = None,
+) -> None:
+    """Play a game in the terminal."""
+    path = unused_file("--record", record or _new_record_path(), ".json")
+    rules, names, seats = _seating(agents or [], options.rules_from(rule, players))
+    from shapes_app.terminal_game import TerminalGame
+    from shapes_env.records import RecordedGame
+
+    game = RecordedGame(rules, names, check_seed(seed))
+    try:
+        TerminalGame(game, seats).play()
+    except KeyboardInterrupt:
+        say()
+        raise typer.Exit(_INTERRUPTED) from None
+    finally:
+        _save(game.record, path)
+
+
+def _seating(given: list[str], rule_options: dict[str, Any]) -> tuple[Rules, list[str], list[Policy | None]]:
+    from shapes_agents.loading import load_all
+
+    if len(given) > MAX_PLAYERS:
+        raise InputError(f"A table has at most {MAX_PLAYERS} seats, not {len(given)}.")
+    if len(given) > 1:
+        rule_options = {"num_players": len(given)} | rule_options
+    elif given and _PERSON.fullmatch(given[0]):
+        given = [*given, "pretrained"]
+    else:
+        given = ["human", *(given or ["pretrained"])]
+    specs = [spec for spec in dict.fromkeys(given) if not _PERSON.fullmatch(spec)]
+    rules, policies = load_all(specs, **rule_options)
+    if len(given) > rules.num_players:
+        raise InputError(f"{len(given)} seats are named, and the table has {rules.num_players}.")
+    given = given + given[-1:] * (rules.num_players - len(given))
+    loaded = dict(zip(specs, policies, strict=True))
+    names = [(person[1] or "").strip() or "human" if (person := _PERSON.fullmatch(spec)) else spec for spec in given]
+    return rules, names, [loaded.get(spec) for spec in given]
+
+
+def _new_record_path() -> Path:
+    return _beside(Path("games", f"{datetime.now():%Y%m%d-%H%M%S}.json"))
+
+
+def _beside(path: Path) -> Path:
+    """`path` if it is free, and else the first free one with a number added."""
+    numbered = (path if copy == 1 else path.with_stem(f"{path.stem}-{copy}") for copy in count(1))
+    return next(each for each in numbered if not each.exists())
+
+
+def _save(record: "Record", path: Path) -> None:
+    from shapes_env.record_files import record_text
+
+    if record.winner is None:
+        say(record.ending)
+    if record.moves:
+        path = _beside(path)  # a game takes long enough for another to take its file's name
+        write_atomically(with_folder(path), record_text(record).encode())
+        say(f"The record is saved. Review it with: shapes review {shlex.quote(str(path))}")
+
+
+def review(
+    record: Annotated[Path, typer.Argument(metavar="RECORD", help="From play, serve or evaluate --save.")],
+    gif: Annotated[Path | None, typer.Option(metavar="FILE.gif", help="Also draw the game.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Give each move's cost and each roll's luck, with totals for each player."""
+    picture = gif and writable("--gif", gif, ".gif")
+    from shapes_app.judges import judge_for
+    from shapes_app.terminal_review import show_review
+    from shapes_env.record_files import read_record
+    from shapes_env.review import review_game
+
+    game = read_record(record)
+    reviewed = review_game(game, judge_for(game.rules))
+    if picture is not None:
+        from shapes_env.rendering.animation import game_gif
+
+        content = game_gif(game, reviewed)
+        write_atomically(with_folder(picture), content)
+        note(f"The game is drawn in {picture}.")
+    if json:
+        show_json({"rules": game.rules} | vars(reviewed))
+    else:
+        show_review(game, reviewed)
+
+
+def serve(
+    agents: Annotated[
+        list[str] | None, typer.Argument(metavar="[AGENT]...", help="Offered beside the built-in opponents.")
+    ] = None,
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address lets other machines in.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Another name to answer to. Repeatable.")
+    ] = None,
+    seed: Dice = None,
+) -> None:
+    """Open a table in the browser."""
+    require_extra("web", "fastapi", "uvicorn")
+    port, seed = whole_number("--port", port, 0, 65535), check_seed(seed)
+    from shapes_app.web.server import run_server
+
+    run_server(agents or [], host, port, allow_host or [], seed)
+
+
+COMMANDS = (play, review, serve, report)

@@ -1,15 +1,21 @@
 """`shapes evaluate` and `shapes tournament`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shapes_app import options
-from shapes_app.output import interval_text, results_only, show_json, show_table
+from shapes_app.destinations import empty_folder, with_folder
+from shapes_app.output import interval_text, note, results_only, show_json, show_table
+from shapes_env.errors import InputError, whole_number
+from shapes_env.files import write_atomically
 
 if TYPE_CHECKING:
     from shapes_training import Match
+
+MAX_SAVED_GAMES = 1000
 
 Raw = Annotated[bool, typer.Option("--raw", help="Skip the luck adjustment, and the solving that it needs.")]
 
@@ -25,12 +31,22 @@ def evaluate(
     seed: options.Seed = 0,
     rule: options.RuleFlags = None,
     raw: Raw = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for records of each match's first games.")
+    ] = None,
+    save_games: Annotated[int | None, typer.Option(metavar="N", help="How many to save. By default 10.")] = None,
     json: options.Json = False,
 ) -> None:
     """Play matches with rotating seats, and give each score with its 95% interval."""
     count, rules = options.count_from("--games", games), options.rules_from(rule, players)
+    if save is None and save_games is not None:
+        raise InputError("--save-games needs a folder: add --save DIR.")
+    folder = save and empty_folder("--save", save)
+    saved = whole_number("--save-games", 10 if save_games is None else save_games, 1, MAX_SAVED_GAMES)
     with results_only():
         matches = play_matches(agent, against or [], count, seed, not raw, rules)
+        if folder is not None:
+            _save_games(matches, min(saved, count), seed, folder)
     if json:
         # The first match's figures stand at the top too, for the usual case of one opponent.
         show_json(asdict(matches[0]) | {"matches": matches})
@@ -58,6 +74,21 @@ def play_matches(
         replace(evaluate(policy, other, games, seed, **settings), agent=agent, against=name)
         for name, other in zip(opponents, others, strict=True)
     ]
+
+
+def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> None:
+    from shapes_agents.loading import load_all
+    from shapes_env.record_files import record_text
+    from shapes_env.records import record_games
+
+    for number, match in enumerate(matches, 1):
+        rules, (own, other) = load_all([match.agent, match.against], **match.rules.as_dict())
+        others = rules.num_players - 1
+        records = record_games(rules, [own, *[other] * others], [match.agent, *[match.against] * others], count, seed)
+        for game, record in enumerate(records, 1):
+            path = folder / f"match{number}-game{game:0{len(str(count))}}.json"
+            write_atomically(with_folder(path), record_text(record).encode())
+    note(f"Game records saved in {folder}: {count * len(matches):,}.")
 
 
 def show_matches(matches: list["Match"]) -> None:

@@ -1,17 +1,116 @@
 """The table as a picture."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from shapes_env.encoding import Array
 from shapes_env.game import Move
 from shapes_env.options import Rules
-from shapes_env.rendering.text import table_text
-from shapes_env.rules import Position
+from shapes_env.rendering import sprites
+from shapes_env.rendering.palette import DARK_FELT, FELT, GOLD, HOLLOW, INK, MUTED, OF_SEAT, PAPER
+from shapes_env.rendering.text import move_text, seat_names, status_text
+from shapes_env.rules import CIRCLE, OCTAGON, PRICE, SQUARE, TRIANGLE, Hand, Position, winner
+
+# Video encoders want a picture's sides to be multiples of 16.
+_GAP = 16
+_SEAT_WIDTH, _SEAT_HEIGHT, _STRIP_HEIGHT = 368, 192, 96
+_BOARD, _CARD, _DIE = 132, 22, 48
+_CARDS_SHOWN = 6
 
 
 def table_picture(rules: Rules, position: Position, last_move: Move | None = None) -> Array:
     """A uint8 array shaped `(height, width, 3)`. Its size depends on the rules alone."""
-    image = Image.new("RGB", (400, 16 * (rules.num_players + 5)), "white")
-    ImageDraw.Draw(image).multiline_text((8, 8), table_text(rules, position, last_move), fill="black")
-    return np.array(image)
+    return np.array(table_image(rules, position, last_move, seat_names(rules)))
+
+
+def table_image(
+    rules: Rules,
+    position: Position,
+    last_move: Move | None,
+    names: Sequence[str],
+    badges: Sequence[str] = (),
+    remark: str = "",
+) -> Image.Image:
+    """`badges` stand beside the names, by seat. `remark` follows the last move."""
+    columns = 2 if rules.num_players in (2, 4) else 3
+    rows = math.ceil(rules.num_players / columns)
+    width, seats_height = _GAP + columns * (_SEAT_WIDTH + _GAP), _GAP + rows * (_SEAT_HEIGHT + _GAP)
+    sheet = _Sheet(width, seats_height + _STRIP_HEIGHT)
+    won = winner(rules, position)
+    for seat, hand in enumerate(position.hands):
+        row, column = divmod(seat, columns)
+        vacant = max(0, (row + 1) * columns - rules.num_players)
+        left = _GAP + (2 * column + vacant) * (_SEAT_WIDTH + _GAP) // 2
+        top = _GAP + row * (_SEAT_HEIGHT + _GAP)
+        marked = seat == (position.to_move if won is None else won)
+        sheet.put(sprites.plate(_SEAT_WIDTH, _SEAT_HEIGHT, 14, PAPER, GOLD if marked else None), left, top)
+        sheet.put(sprites.plate(6, 18, 3, OF_SEAT[seat]), left + 16, top + 15)
+        sheet.write(names[seat], left + 30, top + 24, sprites.font(16, bold=True), INK, room=250)
+        if badges:
+            sheet.write(badges[seat], left + _SEAT_WIDTH - 18, top + 24, sprites.font(16), MUTED, anchor="rm")
+        _draw_board(sheet, left + 16, top + 44, rules.goal, hand[SQUARE])
+        _draw_cards(sheet, left + 16 + _BOARD + 14, top + 44, hand)
+    status = " ".join(filter(None, [remark, status_text(rules, position, names)]))
+    words = "A new game." if position.hands == ((0, 0, 0, 0),) * rules.num_players else "The game goes on."
+    _draw_strip(sheet, seats_height, last_move, move_text(last_move, position, names) if last_move else words, status)
+    return sheet.image
+
+
+class _Sheet:
+    def __init__(self, width: int, height: int) -> None:
+        self.image = Image.new("RGB", (width, height), FELT)
+        self.pen = ImageDraw.Draw(self.image)
+
+    def put(self, sprite: Image.Image, left: int, top: int) -> None:
+        self.image.paste(sprite, (left, top), sprite)
+
+    def write(
+        self, text: str, x: int, y: int, font: ImageFont.FreeTypeFont, ink: str, room: int = 0, anchor: str = "lm"
+    ) -> None:
+        """Text that is wider than `room` is set smaller."""
+        if room and (width := font.getlength(text)) > room:
+            font = font.font_variant(size=max(6, int(font.size * room / width)))
+        self.pen.text((x, y), text, ink, font, anchor)
+
+
+def _draw_board(sheet: _Sheet, left: int, top: int, goal: int, squares: int) -> None:
+    across = math.ceil(math.sqrt(goal))
+    step = _BOARD // max(across, 2)
+    size = step - max(2, step // 10)
+    for place in range(goal):
+        row, column = divmod(place, across)
+        sprite = sprites.card(SQUARE, size) if place < squares else sprites.plate(size, size, size // 9, HOLLOW)
+        sheet.put(sprite, left + column * step, top + row * step)
+
+
+def _draw_cards(sheet: _Sheet, left: int, top: int, hand: Hand) -> None:
+    """A row for each shape: its count, then its cards, overlapping once there are many."""
+    for row, shape in enumerate((CIRCLE, TRIANGLE, OCTAGON)):
+        count, middle = hand[shape], top + 20 + row * _BOARD // 3
+        sheet.write(str(count), left + 26, middle, sprites.font(17, bold=True), INK if count else MUTED, 36, "rm")
+        sprite, shown = sprites.card(shape, _CARD), min(count, 5 * _CARDS_SHOWN)
+        if count == 0:
+            faint = sprite.copy()
+            faint.putalpha(sprite.getchannel("A").point(lambda alpha: alpha // 7))
+            sheet.put(faint, left + 36, middle - _CARD // 2)
+        step = min(_CARD + 2, (_CARD + 2) * (_CARDS_SHOWN - 1) / max(shown - 1, 1))
+        for place in range(shown):
+            x = left + 36 + round(place * step) + (8 * (place // PRICE) if shown <= _CARDS_SHOWN else 0)
+            if step < _CARD:  # a rim of paper parts it from the card below
+                sheet.image.paste(PAPER, (x - 2, middle - _CARD // 2), sprite)
+            sheet.put(sprite, x, middle - _CARD // 2)
+
+
+def _draw_strip(sheet: _Sheet, top: int, move: Move | None, words: str, status: str) -> None:
+    sheet.pen.rectangle((0, top, sheet.image.width, sheet.image.height), DARK_FELT)
+    dice = move.throw.dice if move is not None and move.throw is not None else ()
+    for place, face in enumerate(dice):
+        fill = GOLD if place < 2 and dice[0] == dice[1] else PAPER
+        sheet.put(sprites.die(face, _DIE, fill), _GAP + place * (_DIE + 8), top + (_STRIP_HEIGHT - _DIE) // 2)
+    left = _GAP + max(2, len(dice)) * (_DIE + 8) + 10
+    room = sheet.image.width - left - _GAP
+    sheet.write(words, left, top + 36, sprites.font(17), PAPER, room)
+    sheet.write(status, left, top + 62, sprites.font(14), GOLD, room)

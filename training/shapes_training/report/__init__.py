@@ -9,7 +9,7 @@ from shapes_env.files import write_atomically
 from shapes_training.report.canvas import image
 from shapes_training.report.findings import examine, history_of, landmarks
 from shapes_training.report.learning import learning_figure
-from shapes_training.report.page import page
+from shapes_training.report.page import SIGNATURE, page
 from shapes_training.run_folder import Run
 
 MAX_RUNS = 50
@@ -31,6 +31,11 @@ def draw_curve(runs: Sequence[Run], path: Path) -> None:
     if not any(history.rows for history in histories):
         raise InputError("There is no curve to draw: no run has measured itself yet.")
     write_atomically(path, image(learning_figure(histories, landmarks(histories)), "png"))
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(SIGNATURE)) == SIGNATURE.encode()
 
 
 def _names(runs: Sequence[Run]) -> list[str]:

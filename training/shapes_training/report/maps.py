@@ -15,13 +15,12 @@ from shapes_env.exact import Solution
 from shapes_env.options import Rules
 from shapes_env.policies import Policy, ask, probabilities
 from shapes_env.rendering.palette import HOLLOW, INK, OF_SHAPE
+from shapes_env.review import VERDICTS
 from shapes_env.rules import CIRCLE, PAID_IN, ROLL, SQUARE, TRIANGLE, Hand
 from shapes_env.wording import action_name
 from shapes_training.report.canvas import canvas
 
-COSTLY = 0.002
-"""A move that gives away more win probability than this is marked."""
-
+_COSTLY = VERDICTS["inaccuracy"]
 _SIDE = 10
 _COLOURS = {ROLL: HOLLOW} | {action: OF_SHAPE[shape] for action, shape in PAID_IN.items()}
 
@@ -60,7 +59,7 @@ def maps_figure(rules: Rules, rows: Mapping[str, Sequence[Panel]], judge: Soluti
             axes.set_xlabel("circles")
         keys: list[Patch | Line2D] = [Patch(color=_COLOURS[each], label=action_name(each)) for each in sorted(played)]
         if judge is not None:
-            keys.append(Line2D([], [], color=INK, marker=".", linestyle="", label=f"costs over {COSTLY:.1%}"))
+            keys.append(Line2D([], [], color=INK, marker=".", linestyle="", label=f"costs over {_COSTLY:.1%}"))
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     return figure
 
@@ -74,7 +73,7 @@ def _draw_map(axes: Axes, rules: Rules, panel: Panel, judge: Solution | None) ->
     axes.pcolormesh(edges, edges, actions.reshape(_SIDE, _SIDE), cmap=colours, vmin=0, vmax=3, ec="white", lw=0.5)
     if judge is not None:
         values = judge.action_win_probabilities(views)
-        costly = np.nanmax(values, axis=1) - values[np.arange(len(views)), actions] > COSTLY
+        costly = np.nanmax(values, axis=1) - values[np.arange(len(views)), actions] > _COSTLY
         axes.plot(views[costly, CIRCLE], views[costly, TRIANGLE], ".", color=INK, markersize=4)
     axes.set(aspect="equal", xticks=range(0, _SIDE, 3), yticks=range(0, _SIDE, 3))
     axes.set_title(panel.title, fontsize=9, loc="center")

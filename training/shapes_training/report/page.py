@@ -141,7 +141,7 @@ def _policy(findings: Findings) -> Html:
     rows = {"agent": stages(findings.agent, rules)}
     if solution is not None:
         rows["optimal"] = stages(solution.policy, rules)
-    key = "The move for each hand. A title gives the mover's squares first. The others also hold 3 circles and a triangle."
+    key = "The move for each hand. Titles give the mover's squares first. Others also hold 3 circles and a triangle."
     maps = chart(maps_figure(rules, rows, solution), "Maps of the policy")
     return join(tag("p", key), maps, "" if solution else _unsolved(findings, "the optimal policy"))
 

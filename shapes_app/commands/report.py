@@ -1,0 +1,50 @@
+"""`shapes report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shapes_app.destinations import expanded, with_folder, writable
+from shapes_app.output import say
+from shapes_env.errors import InputError
+
+if TYPE_CHECKING:
+    from shapes_training import Run
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run folder, or a folder of runs.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="By default report.html in the one folder, or ./comparison.html."),
+    ] = None,
+    curve: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw the learning curve. The page is then written only with --out."),
+    ] = None,
+) -> None:
+    """Remake a run's report, or compare several runs on one page."""
+    runs = list({run.path.resolve(): run for folder in folders for run in _runs_in(expanded(folder))}.values())
+    if out is None and curve is None:
+        out = folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html")
+    page = out and writable("--out", out, ".html")
+    picture = curve and writable("--curve", curve, ".png")
+    from shapes_training.report import draw_curve, is_report, write_report
+
+    if page is not None:
+        if page.exists() and not is_report(page):
+            raise InputError(f"{page} exists and is not a report, so it stays. Choose another file with --out.")
+        write_report(runs, with_folder(page), may_solve=True)
+        say(f"The report is in {page}.")
+    if picture is not None:
+        draw_curve(runs, with_folder(picture))
+        say(f"The learning curve is in {picture}.")
+
+
+def _runs_in(folder: Path) -> list["Run"]:
+    from shapes_training import Run
+
+    inner = [] if (folder / "run.json").exists() else [about.parent for about in folder.glob("*/run.json")]
+    # By length first, so that seed-10 follows seed-9.
+    return [Run.open(path) for path in sorted(inner, key=lambda path: (len(path.name), path.name)) or [folder]]

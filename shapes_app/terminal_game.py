@@ -1,0 +1,97 @@
+"""A game in the terminal, between any mix of people and agents."""
+
+import re
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from shapes_app.judges import judge_for
+from shapes_app.output import plain, say
+from shapes_env.policies import Policy
+from shapes_env.records import RecordedGame
+from shapes_env.rendering.text import choice_text, move_text, table_text
+from shapes_env.review import Judge, best_action
+from shapes_env.rules import GIVE, PAID_IN, PRICE, Position, legal_actions
+from shapes_env.wording import action_name, shape_name
+
+
+class TerminalGame:
+    def __init__(self, game: RecordedGame, seats: Sequence[Policy | None]) -> None:
+        """A seat without a policy is a person's."""
+        self.game, self.seats = game, seats
+        self.rules, self.names = game.record.rules, game.record.labels
+
+    def play(self) -> None:
+        """Until the game is over, a person quits, or the input ends."""
+        while not self.game.over:
+            position = self.game.record.position
+            if (policy := self.seats[position.to_move]) is not None:
+                move = self.game.play_for(policy)
+            elif (action := self._ask(position)) is not None:
+                move = self.game.play(action)
+            else:
+                return
+            say(move_text(move, self.game.record.position, self.names))
+        say(f"\n{table_text(self.rules, self.game.record.position, None, self.names)}")
+
+    def _ask(self, position: Position) -> int | None:
+        legal = legal_actions(self.rules, position)
+        menu = "  ".join(f"[{action}] {choice_text(position, action, self.names)}" for action in legal)
+        say(f"\n{table_text(self.rules, position, None, self.names)}")
+        while True:
+            try:
+                typed = input(plain(f"{menu}  [h] hint  [q] quit\n{self.names[position.to_move]}> "))
+            except EOFError:
+                say()
+                return None
+            except UnicodeDecodeError:
+                typed = "\ufffd"
+            if not sys.stdin.isatty():
+                say(typed)  # nobody's keyboard has shown it
+            words = " ".join(typed.lower().split())
+            if words in ("q", "quit", "exit"):
+                return None
+            if words in ("h", "hint", "?"):
+                self._hint(position)
+            elif (action := self._understand(position, words)) in legal:
+                return action
+            else:
+                say(self._objection(position, action, typed))
+
+    def _understand(self, position: Position, words: str) -> int | None:
+        """An action's number, its words, or their start. At a gift, a player's name too."""
+        actions = range(self.rules.num_actions)
+        if re.fullmatch(r"[0-9]", words):
+            return int(words) if int(words) in actions else None
+        wanted = re.sub(r"^(exchange|give to|give) ", "", words)
+        spellings = {
+            action: re.sub(r"^(exchange|give to) ", "", choice_text(position, action, self.names).lower())
+            for action in actions
+            if (action > GIVE) == (position.gift is not None)
+        }
+        exactly = [action for action, spelling in spellings.items() if spelling == wanted]
+        fitting = exactly or [action for action, spelling in spellings.items() if spelling.startswith(wanted)]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def _objection(self, position: Position, action: int | None, typed: str) -> str:
+        if position.gift is not None:
+            return f"Choose who gets the {shape_name(position.gift)}, by number or by name."
+        if action is not None and action in PAID_IN:
+            held = position.hands[position.to_move][PAID_IN[action]]
+            return f"You cannot {action_name(action)}: you have {held}, and need {PRICE}."
+        return f"{typed.strip()[:40]!r} is not a move here. Type one of these:"
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return judge_for(self.rules)
+
+    def _hint(self, position: Position) -> None:
+        chances = self._judge.action_chances([position])[0, :, position.to_move]
+        best = best_action(chances)
+        say(f"Your chance to win, {'with perfect play from here on' if self._judge.exact else 'as an estimate'}:")
+        for action in np.flatnonzero(np.isfinite(chances)).tolist():
+            say(
+                f"  {chances[action]:7.2%}  {choice_text(position, action, self.names)}{'  <- best' * (action == best)}"
+            )

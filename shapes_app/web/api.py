@@ -1,0 +1,174 @@
+"""The server's routes. They are the page's own, and no public interface."""
+
+from importlib.resources import files
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.exceptions import HTTPException
+
+from shapes_app.web import views
+from shapes_app.web.guard import Guard, Hosts, refusal
+from shapes_app.web.judging import Prospect
+from shapes_app.web.lobby import Lobby, OutOfTurnError, UnknownGameError
+from shapes_env.encoding import MAX_COUNT
+from shapes_env.errors import InputError
+from shapes_env.options import MAX_GOAL, MAX_PLAYERS, Rules
+from shapes_env.record_files import record_text
+from shapes_env.records import MAX_NAME
+from shapes_env.rules import Position, winner
+
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+Name = Annotated[str, Field(max_length=MAX_NAME)]
+Hand = Annotated[list[Annotated[int, Field(ge=0, le=MAX_COUNT)]], Field(min_length=4, max_length=4)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class WithRules(Body):
+    rules: dict[str, bool | int | str] = Field(default_factory=dict)
+
+    def rules_for(self, players: int) -> Rules:
+        rules = Rules.of(**{"num_players": players} | self.rules)
+        if rules.num_players != players:
+            raise InputError(f"num_players is {rules.num_players}, and there are {players} seats.")
+        return rules
+
+
+class Seat(Body):
+    agent: Name | None = None
+    """None for a person."""
+    name: Name = ""
+
+
+class NewGame(WithRules):
+    seats: list[Seat] = Field(min_length=2, max_length=MAX_PLAYERS)
+
+
+class NewMove(Body):
+    at: int
+    """How many moves the sender has seen, so that a repeated or stale move is known for one."""
+    action: int | None = None
+
+
+class Question(WithRules):
+    me: Hand
+    other: Hand
+    agent: Name
+
+
+def create_app(lobby: Lobby, hosts: Hosts) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.add_middleware(Guard, hosts=hosts)
+    for kind in (InputError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
+    app.include_router(_game_routes(lobby), prefix="/api")
+    app.include_router(_page_routes())
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, f"{error.detail}.")
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return refusal(422, f"{ascii('.'.join(map(str, first['loc'])))[1:-1]:.80}: {first['msg']}.")
+    return refusal({UnknownGameError: 404, OutOfTurnError: 409}.get(type(error), 400), str(error))
+
+
+def _page_routes() -> APIRouter:
+    """The page's files are read here, once, so that no request touches the disk."""
+    router = APIRouter()
+    contents = {
+        file.name: (file.read_bytes(), _MEDIA_TYPES[kind])
+        for file in files(__package__).joinpath("static").iterdir()
+        if (kind := file.name.rpartition(".")[2]) in _MEDIA_TYPES
+    }
+
+    @router.get("/")
+    async def index() -> Response:
+        return await static("index.html")
+
+    @router.get("/static/{name}")
+    async def static(name: str) -> Response:
+        if name not in contents:
+            raise HTTPException(404)
+        content, media_type = contents[name]
+        return Response(content, media_type=media_type)
+
+    return router
+
+
+def _not_yet(prospect: Prospect) -> Response:
+    """The answer while there is no judge. On 202 the page asks again."""
+    return refusal(409, prospect.failure) if prospect.failure else JSONResponse({"preparing": True}, 202)
+
+
+def _game_routes(lobby: Lobby) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/options")
+    async def options() -> dict[str, Any]:
+        limits = {"players": MAX_PLAYERS, "goal": MAX_GOAL, "count": MAX_COUNT}
+        return {"agents": lobby.roster.names, "rules": Rules().as_dict(), "limits": limits}
+
+    @router.post("/games")
+    def new_game(body: NewGame) -> Response:
+        rules = body.rules_for(len(body.seats))
+        names = [seat.agent or seat.name.strip() or "human" for seat in body.seats]
+        sitting = lobby.open(rules, names, [seat.agent for seat in body.seats])
+        return JSONResponse(views.game_view(sitting, lobby.judges.of(rules)), 201)
+
+    @router.get("/games/{id}")
+    def game(id: str) -> Response:
+        sitting = lobby.find(id)
+        with sitting.lock:
+            return JSONResponse(views.game_view(sitting, lobby.judges.of(sitting.game.record.rules)))
+
+    @router.post("/games/{id}/moves")
+    def move(id: str, body: NewMove) -> Response:
+        sitting = lobby.find(id)
+        with sitting.lock:
+            prospect = lobby.judges.of(sitting.game.record.rules)
+            sitting.move(body.at, body.action, prospect)
+            return JSONResponse(views.game_view(sitting, prospect))
+
+    @router.get("/games/{id}/hint")
+    def hint(id: str) -> Response:
+        record = lobby.find(id).game.record
+        if record.winner is not None:
+            raise OutOfTurnError("The game is over.")
+        if (prospect := lobby.judges.of(record.rules)).judge is None:
+            return _not_yet(prospect)
+        values = views.values_view(record.rules, record.position, record.labels, prospect.judge)
+        return JSONResponse(values | {"at": len(record.moves)})
+
+    @router.get("/games/{id}/review")
+    def review(id: str) -> Response:
+        record = lobby.find(id).game.record
+        if (prospect := lobby.judges.of(record.rules)).judge is None:
+            return _not_yet(prospect)
+        return JSONResponse(views.review_view(record, prospect.judge))
+
+    @router.get("/games/{id}/record")
+    def download(id: str) -> Response:
+        sitting = lobby.find(id)
+        headers = {"Content-Disposition": f'attachment; filename="shapes-{sitting.id[:8]}.json"'}
+        return Response(record_text(sitting.game.record), headers=headers, media_type="application/json")
+
+    @router.post("/explore")
+    def explore(body: Question) -> Response:
+        rules, position = body.rules_for(2), Position((tuple(body.me), tuple(body.other)))
+        if winner(rules, position) is not None:
+            raise InputError(f"A hand with {rules.goal} squares has won already.")
+        agent = lobby.roster.policy(body.agent, rules)
+        if (prospect := lobby.judges.of(rules)).judge is None:
+            return _not_yet(prospect)
+        return JSONResponse(views.explorer_view(rules, position, agent, prospect.judge))
+
+    return router

@@ -1,0 +1,49 @@
+"""Judges made in the background, so that no request waits for a solution."""
+
+from dataclasses import dataclass, replace
+from threading import Lock, Thread
+
+from shapes_app.judges import judge_for
+from shapes_env.exact import Caps
+from shapes_env.exact.grid import Grid
+from shapes_env.exact.solution import is_quick_to_solve, thread_count
+from shapes_env.exact.store import cache_path
+from shapes_env.options import Rules
+from shapes_env.review import Judge
+
+
+@dataclass
+class Prospect:
+    """Both are None while the judge is being made."""
+
+    judge: Judge | None = None
+    failure: str | None = None
+
+
+class Judges:
+    def __init__(self) -> None:
+        self._prospects: dict[Rules, Prospect] = {}
+        self._lock = Lock()
+        self.solving = Lock()
+        """Held during a solve: one at a time bounds the memory."""
+
+    def of(self, rules: Rules, retry: bool = False) -> Prospect:
+        """Returns at once. The first call for some rules starts the work, as does a `retry` after a failure."""
+        rules = replace(rules, gift="choose") if rules.num_players == 2 else rules
+        with self._lock:
+            prospect = self._prospects.get(rules)
+            if prospect is None or (retry and prospect.failure):
+                prospect = self._prospects[rules] = Prospect()
+                Thread(target=self._make, args=(rules, prospect), daemon=True).start()
+            return replace(prospect)
+
+    def _make(self, rules: Rules, prospect: Prospect) -> None:
+        threads = max(1, thread_count(None) - 1)  # one core stays free for the games
+        try:
+            if is_quick_to_solve(rules) and not cache_path(Grid(rules, Caps.for_rules(rules))).exists():
+                with self.solving:
+                    prospect.judge = judge_for(rules, threads)
+            else:
+                prospect.judge = judge_for(rules, threads)
+        except Exception as error:  # nobody waits on this thread, so the page is where to say it
+            prospect.failure = str(error) or type(error).__name__

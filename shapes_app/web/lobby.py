@@ -1,0 +1,97 @@
+"""The games in memory."""
+
+import secrets
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from threading import Lock
+
+from shapes_app.web.judging import Judges, Prospect
+from shapes_app.web.roster import Roster
+from shapes_env.errors import InputError
+from shapes_env.exact.solution import OptimalPolicy
+from shapes_env.options import Rules
+from shapes_env.policies import Policy
+from shapes_env.records import RecordedGame
+from shapes_env.rules import legal_actions
+from shapes_env.wording import refusal
+
+MAX_GAMES = 500
+
+
+class UnknownGameError(InputError):
+    pass
+
+
+class OutOfTurnError(InputError):
+    """A request that does not fit the moment that its game is at."""
+
+
+def lacks_solution(policy: Policy | None, prospect: Prospect) -> bool:
+    return isinstance(policy, OptimalPolicy) and prospect.judge is None
+
+
+@dataclass
+class Sitting:
+    """A game and its players. Hold `lock` to read or change it."""
+
+    id: str
+    game: RecordedGame
+    policies: Sequence[Policy | None]
+    """By seat, with None for a person."""
+    lock: Lock = field(default_factory=Lock)
+
+    @property
+    def mover(self) -> Policy | None:
+        return self.policies[self.game.record.position.to_move]
+
+    def move(self, at: int, action: int | None, prospect: Prospect) -> None:
+        """Play move number `at`, from 0: a person's action or, for None, the choice of the agent to move."""
+        record, mover = self.game.record, self.mover
+        name = record.labels[record.position.to_move]
+        if self.game.over:
+            raise OutOfTurnError("The game is over.")
+        if at != len(record.moves):
+            raise OutOfTurnError(f"That was meant as move {at}, and the game is at move {len(record.moves)}.")
+        if mover is not None:
+            if action is not None:
+                raise OutOfTurnError(f"It is the turn of the agent {name}, which chooses for itself.")
+            if lacks_solution(mover, prospect):
+                raise OutOfTurnError(prospect.failure or f"{name} is waiting for the game to be solved.")
+            self.game.play_for(mover)
+        elif action is None:
+            raise OutOfTurnError(f"It is the turn of {name}, who must choose an action.")
+        elif action in range(record.rules.num_actions) and action not in legal_actions(record.rules, record.position):
+            raise InputError(refusal(record.rules, record.position, action, name))
+        else:
+            self.game.play(action)
+
+
+class Lobby:
+    """Keeps the `capacity` games that were last used. With a seed, each new game takes the next one."""
+
+    def __init__(self, roster: Roster, seed: int | None = None, capacity: int = MAX_GAMES) -> None:
+        self.roster, self.judges = roster, Judges()
+        self._seeds = None if seed is None else count(seed)
+        self._capacity = capacity
+        self._sittings: OrderedDict[str, Sitting] = OrderedDict()
+        self._lock = Lock()
+
+    def open(self, rules: Rules, names: Sequence[str], agents: Sequence[str | None]) -> Sitting:
+        policies = [None if agent is None else self.roster.policy(agent, rules) for agent in agents]
+        self.judges.of(rules, retry=True)
+        with self._lock:
+            game = RecordedGame(rules, names, None if self._seeds is None else next(self._seeds))
+            sitting = Sitting(secrets.token_hex(12), game, policies)
+            self._sittings[sitting.id] = sitting
+            if len(self._sittings) > self._capacity:
+                self._sittings.popitem(last=False)
+        return sitting
+
+    def find(self, id: str) -> Sitting:
+        with self._lock:
+            if id not in self._sittings:
+                raise UnknownGameError("This game is gone: the server was restarted, or has since had many others.")
+            self._sittings.move_to_end(id)
+            return self._sittings[id]

@@ -1,0 +1,45 @@
+// Cards, dice and boards.
+
+import { html, percent, times } from "./dom.js";
+
+export const SHAPES = ["circle", "triangle", "square", "octagon"];
+export const [CIRCLE, TRIANGLE, SQUARE, OCTAGON] = SHAPES.keys();
+
+const PIPS = [[], [4], [2, 6], [2, 4, 6], [0, 2, 6, 8], [0, 2, 4, 6, 8], [0, 2, 3, 5, 6, 8]];
+const MOST_CARDS_SHOWN = 18;
+
+export const shape = (kind, extra = "") => html("i", { class: `shape ${SHAPES[kind]} ${extra}` });
+
+export const seatColour = (seat) => ({ "--seat": `var(--seat-${seat})` });
+
+export const playerName = (name, seat) => html("bdi", { class: "name", ...seatColour(seat) }, name);
+
+export const isDouble = (dice) => dice.length > 0 && dice[0] === dice[1];
+
+export const chanceText = (chance, exact) => (exact ? percent(chance) : `≈${percent(chance, 0)}`);
+
+export const sourceTag = (exact) =>
+  html("span", { class: "tag", title: exact ? "With perfect play from here on" : "By the pretrained critic" },
+    exact ? "exact" : "estimate");
+
+export const die = (face, extra = "") =>
+  html("span", { class: `die ${extra}`, role: "img", "aria-label": face || "no die" },
+    times(9, (place) => html("i", { class: PIPS[face].includes(place) && "pip" })));
+
+/** One player's board and cards. Those that `before` lacked are shown arriving. */
+export function board({ name, seat, hand, goal, before = hand, marked = false, badge = "" }) {
+  const card = (kind, index) => shape(kind, index >= before[kind] ? "new" : "");
+  const counted = (kind) => ({ role: "img", "aria-label": `${SHAPES[kind]}s: ${hand[kind]}` });
+  const pile = (kind) => {
+    const shown = Math.min(hand[kind], MOST_CARDS_SHOWN);
+    const cards = times(shown, (index) => html("span", {}, card(kind, index)));
+    return html("div", { class: `pile ${hand[kind] < before[kind] ? "shrunk" : ""}`, ...counted(kind) },
+      html("b", {}, hand[kind]),
+      html("div", { class: "cards" }, shown ? cards : html("span", {}, shape(kind, "absent"))));
+  };
+  return html("section", { class: `seat card ${marked ? "marked" : ""}`, ...seatColour(seat) },
+    html("h3", {}, playerName(name, seat), html("span", { class: "badge" }, badge)),
+    html("div", { class: "places", "--across": Math.max(2, Math.ceil(Math.sqrt(goal))), ...counted(SQUARE) },
+      times(goal, (index) => html("span", {}, index < hand[SQUARE] && card(SQUARE, index)))),
+    html("div", { class: "piles" }, [CIRCLE, TRIANGLE, OCTAGON].map(pile)));
+}

@@ -1,0 +1,104 @@
+"""What the page is told, as JSON."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from shapes_app.web.judging import Prospect
+from shapes_app.web.lobby import Sitting, lacks_solution
+from shapes_env.encoding import action_mask, observe
+from shapes_env.options import Rules
+from shapes_env.policies import Policy, ask, probabilities
+from shapes_env.records import Record
+from shapes_env.rendering.text import choice_text, deed_text, rules_text, seat_names, status_text
+from shapes_env.review import Judge, best_action, review_game
+from shapes_env.rules import GIVE, Position, legal_actions
+
+View = dict[str, Any]
+
+_LOG_LENGTH = 60
+
+
+def game_view(sitting: Sitting, prospect: Prospect) -> View:
+    record, over, judge = sitting.game.record, sitting.game.over, prospect.judge
+    rules, position, names = record.rules, record.position, record.labels
+    person_to_move = not over and sitting.mover is None
+    return {
+        "id": sitting.id,
+        "at": len(record.moves),
+        "rules": rules.as_dict(),
+        "title": rules_text(rules),
+        "seats": [
+            {"name": name, "person": policy is None, "hand": hand}
+            for name, policy, hand in zip(names, sitting.policies, position.hands, strict=True)
+        ],
+        "to_move": position.to_move,
+        "gift": position.gift,
+        "over": over,
+        "winner": record.winner,
+        "status": record.ending if over else status_text(rules, position, names),
+        "choices": _choices(rules, position, names) if person_to_move else [],
+        "agent_ready": not (over or person_to_move or lacks_solution(sitting.mover, prospect)),
+        "chances": judge and judge.chances([position])[0].tolist(),
+        "exact": judge and judge.exact,
+        "failure": prospect.failure,
+        "log": _log(record, judge),
+    }
+
+
+def _choices(rules: Rules, position: Position, names: list[str]) -> list[View]:
+    return [
+        {
+            "action": action,
+            "text": choice_text(position, action, names),
+            "receiver": (position.to_move + action - GIVE) % rules.num_players if action > GIVE else None,
+        }
+        for action in legal_actions(rules, position)
+    ]
+
+
+def _log(record: Record, judge: Judge | None) -> list[View]:
+    """The latest moves, oldest first."""
+    if not record.moves:
+        return []
+    recent, names = replace(record, moves=record.moves[-_LOG_LENGTH:]), record.labels
+    lucks = [move.luck for move in review_game(recent, judge).moves] if judge else [None] * len(recent.moves)
+    return [
+        {
+            "turn": turn,
+            "seat": move.before.to_move,
+            "text": deed_text(move, after, names),
+            "dice": move.throw.dice if move.throw else [],
+            "luck": luck,
+        }
+        for move, after, turn, luck in zip(
+            recent.moves, recent.positions[1:], record.turns[-_LOG_LENGTH:], lucks, strict=True
+        )
+    ]
+
+
+def values_view(rules: Rules, position: Position, names: list[str], judge: Judge) -> View:
+    """The mover's chance after each legal move."""
+    chances = judge.action_chances([position])[0, :, position.to_move]
+    choices = [each | {"chance": float(chances[each["action"]])} for each in _choices(rules, position, names)]
+    return {"exact": judge.exact, "best": best_action(chances), "choices": choices}
+
+
+def explorer_view(rules: Rules, position: Position, agent: Policy, judge: Judge) -> View:
+    """`values_view`, with how often the agent plays each move."""
+    view = values_view(rules, position, seat_names(rules), judge)
+    answer = ask(agent, rules, *(part(rules, position, 0)[np.newaxis] for part in (observe, action_mask)))
+    shares = probabilities(answer, rules)[0]
+    return view | {"choices": [each | {"share": float(shares[each["action"]])} for each in view["choices"]]}
+
+
+def review_view(record: Record, judge: Judge) -> View:
+    review = review_game(record, judge)
+    return asdict(review) | {
+        "rules": record.rules.as_dict(),
+        "title": rules_text(record.rules),
+        "ending": record.ending,
+        "chances": review.chances,
+        "positions": [position._asdict() for position in record.positions],
+    }
