@@ -12,7 +12,7 @@ from shapes_app.output import plain, say
 from shapes_env.policies import Policy
 from shapes_env.records import RecordedGame
 from shapes_env.rendering.text import choice_text, move_text, table_text
-from shapes_env.review import Judge, best_action
+from shapes_env.review import Judge, best_actions
 from shapes_env.rules import GIVE, PAID_IN, PRICE, Position, legal_actions
 from shapes_env.wording import action_name, shape_name
 
@@ -89,7 +89,7 @@ class TerminalGame:
 
     def _hint(self, position: Position) -> None:
         chances = self._judge.action_chances([position])[0, :, position.to_move]
-        best = best_action(chances)
+        best = int(best_actions(chances))
         say(f"Your chance to win, {'with perfect play from here on' if self._judge.exact else 'as an estimate'}:")
         for action in np.flatnonzero(np.isfinite(chances)).tolist():
             say(

@@ -3,7 +3,7 @@
 from shapes_app.output import say, show_table
 from shapes_env.records import Record
 from shapes_env.rendering.text import rules_text
-from shapes_env.review import VERDICTS, Review, ReviewedMove
+from shapes_env.review import ERRORS, Review, ReviewedMove
 
 
 def show_review(record: Record, review: Review) -> None:
@@ -26,17 +26,16 @@ def show_review(record: Record, review: Review) -> None:
             for move in review.moves
         ),
     )
-    errors = [word for word in reversed(VERDICTS) if word != "good"]
     show_table(
         f"The totals. Start + luck - own cost + others' cost {'is' if review.exact else 'is roughly'} the result.",
-        ["player", "start", "luck", "own cost", "others' cost", "result", *errors],
+        ["player", "start", "luck", "own cost", "others' cost", "result", *ERRORS],
         (
             [
                 each.name,
                 f"{100 * each.start:.2f}",
                 f"{100 * each.luck:+.2f}",
                 *(f"{100 * figure:.2f}" for figure in (each.cost, each.others_cost, each.result)),
-                *(each.verdicts[word] for word in errors),
+                *(each.verdicts[word] for word in ERRORS),
             ]
             for each in review.players
         ),

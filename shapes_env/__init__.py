@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from shapes_env import exact
     from shapes_env.batch import Batch
     from shapes_env.chance import roll_outcomes
+    from shapes_env.record_files import read_record
 
 __all__ = [
     "Batch",
@@ -28,12 +29,17 @@ __all__ = [
     "env",
     "exact",
     "parallel_env",
+    "read_record",
     "roll_outcomes",
     "rules",
 ]
 
 # These need numba, which takes longer to import than all the rest.
-_COMPILED = {"Batch": "shapes_env.batch", "roll_outcomes": "shapes_env.chance"}
+_COMPILED = {
+    "Batch": "shapes_env.batch",
+    "read_record": "shapes_env.record_files",
+    "roll_outcomes": "shapes_env.chance",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Record:
     @property
     def turns(self) -> list[int]:
         """Each move's turn, from 1. Choosing who gets a gift belongs to the turn of the roll."""
-        return np.cumsum([move.before.gift is None for move in self.moves], dtype=int).tolist()  # type: ignore[no-any-return]
+        return list(accumulate(int(move.before.gift is None) for move in self.moves))
 
     @property
     def winner(self) -> int | None:

@@ -9,13 +9,16 @@ import numpy as np
 from shapes_env.encoding import Array
 from shapes_env.records import Record
 from shapes_env.rendering.text import choice_text, deed_text
-from shapes_env.rules import Position
+from shapes_env.rules import EXCHANGE_TRIANGLES, Position
 
 TIE = 1.5e-6
 """A move this near the best costs nothing: `optimal` takes any within 1e-6, and float32 adds its rounding."""
 
 VERDICTS = {"blunder": 0.03, "mistake": 0.01, "inaccuracy": 0.002, "good": TIE}
 """Each applies to a cost above its figure. A move that costs nothing is `best`, or `forced` if it had no rival."""
+
+ERRORS = ("inaccuracy", "mistake", "blunder")
+_WORDS = ("forced", "best", "good", *ERRORS)
 
 
 class Judge(Protocol):
@@ -79,9 +82,13 @@ class Review:
         return [tuple(player.start for player in self.players), *(move.chances for move in self.moves)]
 
 
-def best_action(chances: Array) -> int:
-    """From the mover's chance after each action, the lowest-numbered action that costs nothing."""
-    return int(np.argmax(chances >= np.nanmax(chances) - TIE))
+def best_actions(chances: Array) -> Array:
+    """The action to advise, from the mover's chance after each one along the last axis.
+
+    It is the lowest-numbered that costs nothing, except that a sure win is finished: `optimal` is in no hurry.
+    """
+    lowest = np.argmax(chances >= np.nanmax(chances, axis=-1, keepdims=True) - TIE, axis=-1)
+    return np.where(chances[..., EXCHANGE_TRIANGLES] >= 1 - TIE, EXCHANGE_TRIANGLES, lowest)
 
 
 def review_game(record: Record, judge: Judge) -> Review:
@@ -93,7 +100,7 @@ def review_game(record: Record, judge: Judge) -> Review:
     for index, (move, turn, options) in enumerate(zip(record.moves, record.turns, choices, strict=True)):
         seat, reached = move.before.to_move, chances[index + 1]
         own = options[:, seat]
-        best = move.action if own[move.action] >= np.nanmax(own) - TIE else int(np.nanargmax(own))
+        best = move.action if own[move.action] >= np.nanmax(own) - TIE else int(best_actions(own))
         given_away, surprise = options[best] - options[move.action], reached - options[move.action]
         lost[seat] += given_away
         luck[seat] += 0 if move.throw is None else surprise
@@ -125,9 +132,6 @@ def review_game(record: Record, judge: Judge) -> Review:
         for seat, name in enumerate(names)
     ]
     return Review(judge.exact, record.winner, accounts, moves)
-
-
-_WORDS = ("forced", "best", *reversed(VERDICTS))
 
 
 def _verdict(cost: float, choices: int) -> str:

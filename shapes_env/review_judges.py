@@ -46,24 +46,32 @@ class EstimatingJudge:
         return chances
 
     def action_chances(self, positions: Sequence[Position]) -> Array:
-        players, views = self.rules.num_players, _views(self.rules, positions)
+        return _by_seat(self._action_shares(_views(self.rules, positions)), positions)
+
+    def _action_shares(self, views: Array) -> Array:
         rows, actions = np.nonzero(masks_of(self.rules, views))
-        rewards = np.full((len(views), self.rules.num_actions, players), np.nan)
+        rewards = np.full((len(views), self.rules.num_actions, self.rules.num_players), np.nan)
         rewards[rows, actions] = move_values(self.rules, views[rows], actions, self._rewards)
-        return _by_seat(self._as_chances(rewards), positions)
+        return self._as_chances(rewards)
 
     def _as_chances(self, rewards: Array) -> Array:
         players = self.rules.num_players
-        return (rewards * (players - 1) + 1) / players
+        chances: Array = (rewards * (players - 1) + 1) / players
+        return chances
 
     def _shares(self, views: Array) -> Array:
         rough = self._as_chances(self.value(views).astype(np.float64)).clip(_LEAST_CHANCE, 1)
         shares: Array = rough / rough.sum(axis=1, keepdims=True)
+        # Gifts are rare, so a critic knows them least. Such a position is worth what its best gift leads to.
+        if (giving := views[:, 4 * self.rules.num_players :].any(axis=1)).any():
+            options = self._action_shares(views[giving])
+            shares[giving] = options[np.arange(len(options)), np.nanargmax(options[:, :, 0], axis=1)]
         return shares
 
     def _rewards(self, views: Array) -> Array:
         players = self.rules.num_players
-        return (self._shares(views) * players - 1) / (players - 1)
+        rewards: Array = (self._shares(views) * players - 1) / (players - 1)
+        return rewards
 
 
 def _views(rules: Rules, positions: Sequence[Position]) -> Array:

@@ -20,6 +20,7 @@ from shapes_env.record_files import record_text
 from shapes_env.records import MAX_NAME
 from shapes_env.rules import Position, winner
 
+_STATUSES: dict[type[Exception], int] = {UnknownGameError: 404, OutOfTurnError: 409}
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 Name = Annotated[str, Field(max_length=MAX_NAME)]
@@ -78,7 +79,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return refusal(422, f"{ascii('.'.join(map(str, first['loc'])))[1:-1]:.80}: {first['msg']}.")
-    return refusal({UnknownGameError: 404, OutOfTurnError: 409}.get(type(error), 400), str(error))
+    return refusal(_STATUSES.get(type(error), 400), str(error))
 
 
 def _page_routes() -> APIRouter:

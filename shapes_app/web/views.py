@@ -12,7 +12,7 @@ from shapes_env.options import Rules
 from shapes_env.policies import Policy, ask, probabilities
 from shapes_env.records import Record
 from shapes_env.rendering.text import choice_text, deed_text, rules_text, seat_names, status_text
-from shapes_env.review import Judge, best_action, review_game
+from shapes_env.review import Judge, best_actions, review_game
 from shapes_env.rules import GIVE, Position, legal_actions
 
 View = dict[str, Any]
@@ -82,7 +82,7 @@ def values_view(rules: Rules, position: Position, names: list[str], judge: Judge
     """The mover's chance after each legal move."""
     chances = judge.action_chances([position])[0, :, position.to_move]
     choices = [each | {"chance": float(chances[each["action"]])} for each in _choices(rules, position, names)]
-    return {"exact": judge.exact, "best": best_action(chances), "choices": choices}
+    return {"exact": judge.exact, "best": int(best_actions(chances)), "choices": choices}
 
 
 def explorer_view(rules: Rules, position: Position, agent: Policy, judge: Judge) -> View:

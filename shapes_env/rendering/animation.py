@@ -7,7 +7,7 @@ from PIL import Image
 from shapes_env.errors import InputError
 from shapes_env.records import Record
 from shapes_env.rendering.picture import table_image
-from shapes_env.review import Review
+from shapes_env.review import ERRORS, Review
 
 MAX_FRAMES = 1000
 
@@ -19,8 +19,8 @@ def game_gif(record: Record, review: Review) -> bytes:
     if len(record.moves) >= MAX_FRAMES:
         raise InputError(f"A GIF has at most {MAX_FRAMES:,} frames, and this game has {len(record.moves):,} moves.")
     remarks = [""] + [
-        f"{move.verdict.capitalize()}: {move.best_text} was {100 * move.cost:.1f} points better."
-        if move.verdict in ("inaccuracy", "mistake", "blunder")
+        f"{move.verdict.capitalize()}. Better by {100 * move.cost:.1f} points: {move.best_text}."
+        if move.verdict in ERRORS
         else ""
         for move in review.moves
     ]

@@ -11,7 +11,7 @@ from shapes_env.game import Move
 from shapes_env.options import Rules
 from shapes_env.rendering import sprites
 from shapes_env.rendering.palette import DARK_FELT, FELT, GOLD, HOLLOW, INK, MUTED, OF_SEAT, PAPER
-from shapes_env.rendering.text import move_text, seat_names, status_text
+from shapes_env.rendering.text import move_text, rules_text, seat_names, status_text
 from shapes_env.rules import CIRCLE, OCTAGON, PRICE, SQUARE, TRIANGLE, Hand, Position, winner
 
 # Video encoders want a picture's sides to be multiples of 16.
@@ -54,8 +54,8 @@ def table_image(
         _draw_board(sheet, left + 16, top + 44, rules.goal, hand[SQUARE])
         _draw_cards(sheet, left + 16 + _BOARD + 14, top + 44, hand)
     status = " ".join(filter(None, [remark, status_text(rules, position, names)]))
-    words = "A new game." if position.hands == ((0, 0, 0, 0),) * rules.num_players else "The game goes on."
-    _draw_strip(sheet, seats_height, last_move, move_text(last_move, position, names) if last_move else words, status)
+    words = f"{rules_text(rules)}." if last_move is None else move_text(last_move, position, names)
+    _draw_strip(sheet, seats_height, last_move, words, status)
     return sheet.image
 
 
@@ -91,7 +91,7 @@ def _draw_cards(sheet: _Sheet, left: int, top: int, hand: Hand) -> None:
     for row, shape in enumerate((CIRCLE, TRIANGLE, OCTAGON)):
         count, middle = hand[shape], top + 20 + row * _BOARD // 3
         sheet.write(str(count), left + 26, middle, sprites.font(17, bold=True), INK if count else MUTED, 36, "rm")
-        sprite, shown = sprites.card(shape, _CARD), min(count, 5 * _CARDS_SHOWN)
+        sprite, shown = sprites.card(shape, _CARD), min(count, 3 * _CARDS_SHOWN)
         if count == 0:
             faint = sprite.copy()
             faint.putalpha(sprite.getchannel("A").point(lambda alpha: alpha // 7))
@@ -107,10 +107,12 @@ def _draw_cards(sheet: _Sheet, left: int, top: int, hand: Hand) -> None:
 def _draw_strip(sheet: _Sheet, top: int, move: Move | None, words: str, status: str) -> None:
     sheet.pen.rectangle((0, top, sheet.image.width, sheet.image.height), DARK_FELT)
     dice = move.throw.dice if move is not None and move.throw is not None else ()
-    for place, face in enumerate(dice):
-        fill = GOLD if place < 2 and dice[0] == dice[1] else PAPER
-        sheet.put(sprites.die(face, _DIE, fill), _GAP + place * (_DIE + 8), top + (_STRIP_HEIGHT - _DIE) // 2)
-    left = _GAP + max(2, len(dice)) * (_DIE + 8) + 10
+    faces = [
+        sprites.die(face, _DIE, GOLD if place < 2 and dice[0] == dice[1] else PAPER) for place, face in enumerate(dice)
+    ] or [sprites.plate(_DIE, _DIE, _DIE // 5, FELT)] * 2
+    for place, sprite in enumerate(faces):
+        sheet.put(sprite, _GAP + place * (_DIE + 8), top + (_STRIP_HEIGHT - _DIE) // 2)
+    left = _GAP + len(faces) * (_DIE + 8) + 10
     room = sheet.image.width - left - _GAP
     sheet.write(words, left, top + 36, sprites.font(17), PAPER, room)
     sheet.write(status, left, top + 62, sprites.font(14), GOLD, room)

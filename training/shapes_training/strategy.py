@@ -31,7 +31,7 @@ from shapes_env.rules import (
 from shapes_env.table import Moves
 from shapes_env.wording import shape_name
 from shapes_training.report.canvas import canvas, image
-from shapes_training.report.maps import Panel, maps_figure
+from shapes_training.report.maps import Panel, brisk, maps_figure
 
 _GAMES = 60_000
 _FEWEST_SAMPLES = 30
@@ -92,7 +92,7 @@ def _perfect_play(solution: Solution) -> _Play:
         seen.append(_Play(moves.observations.astype(np.uint8), moves.actions.astype(np.uint8)))
         return np.zeros(1)
 
-    for _ in play_games(solution.rules, [solution.policy] * 2, _GAMES, 0, note):
+    for _ in play_games(solution.rules, [brisk(solution)] * 2, _GAMES, 0, note):
         pass
     return _Play(*map(np.concatenate, zip(*seen, strict=True)))
 
@@ -154,7 +154,7 @@ def _maps_figure(solution: Solution) -> Figure:
     owns = sorted({last // 4, last // 2, max(last - 2, 0), last}, reverse=True)
     others = sorted({0, last // 4, last // 2, max(last - 2, 0), max(last - 1, 0), last})
     rows = {
-        f"own squares: {own}": [Panel(f"other's: {other}", solution.policy, own, (3, 1, other, 0)) for other in others]
+        f"own squares: {own}": [Panel(f"other's: {other}", brisk(solution), own, (3, 1, other, 0)) for other in others]
         for own in owns
     }
     return maps_figure(solution.rules, rows)

@@ -23,7 +23,7 @@ export function chanceChart(review, onPick) {
     cursor,
     review.moves.map((move, index) => ERRORS.includes(move.verdict) && html("i", {
       class: `spot ${move.verdict}`, title: `Turn ${move.turn}: ${move.verdict}`,
-      "--x": `${x(index + 1)}%`, "--y": `${y(move.chances[move.seat])}%`,
+      "--x": `${x(index)}%`, "--y": `${y(review.chances[index][move.seat])}%`,
     })));
   return {
     element: html("div", { class: "chart" },

@@ -33,7 +33,7 @@ export async function review(main, { id, signal }) {
       chart.element,
       totals(game)),
     moment,
-    html("section", { class: "card" }, list)));
+    html("section", { class: "card moves" }, list)));
   const costs = game.moves.map((move) => move.cost);
   choose(costs.indexOf(Math.max(...costs)));
   onKeys(signal, (key) => {
@@ -92,5 +92,5 @@ function position(game, index, choose) {
 
 const comment = (game, move) => [
   playerName(game.players[move.seat].name, move.seat), ` ${move.text}. `, verdict(move.verdict),
-  move.cost > 0 && ` To ${move.best_text} was ${(100 * move.cost).toFixed(2)} points better.`,
+  move.cost > 0 && ` Better by ${(100 * move.cost).toFixed(2)} points: ${move.best_text}.`,
 ];

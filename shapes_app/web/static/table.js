@@ -156,5 +156,5 @@ function logLine(game, entry) {
   return html("li", { class: double && "double", ...seatColour(entry.seat) },
     html("span", { class: "turn" }, entry.turn),
     html("span", {}, sentence(game, entry)),
-    double && entry.luck !== null && html("b", { title: "Points of win probability" }, points(entry.luck)));
+    double && entry.luck !== null && html("b", { class: entry.luck < 0 ? "loss" : "gain", title: "Points of win probability" }, points(entry.luck)));
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from textwrap import shorten
+from typing import Any, Final
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ from shapes_training.report.findings import History
 _GRADE = "score_vs_optimal"
 _FLOOR = 1e-6
 """A log scale has no place for perfect play, so smaller distances are drawn here."""
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: Final = ("-", "--", ":", "-.")
 
 
 def learning_figure(histories: Sequence[History], landmarks: Mapping[str, float]) -> Figure:
@@ -64,7 +65,7 @@ def _scale_as_distance(axes: Axes, landmarks: Mapping[str, float]) -> None:
         distance = max(0.5 - score, _FLOOR)
         axes.axhline(distance, color=MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
         lift, side = (-3, "top") if place else (2, "bottom")
-        where = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        where: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
         axes.annotate(name, (1, distance), (-2, lift), ha="right", va=side, color=MUTED, **where)
     axes.margins(y=0.1)
     low, high = axes.get_ylim()

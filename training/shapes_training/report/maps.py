@@ -15,7 +15,7 @@ from shapes_env.exact import Solution
 from shapes_env.options import Rules
 from shapes_env.policies import Policy, ask, probabilities
 from shapes_env.rendering.palette import HOLLOW, INK, OF_SHAPE
-from shapes_env.review import VERDICTS
+from shapes_env.review import VERDICTS, best_actions
 from shapes_env.rules import CIRCLE, PAID_IN, ROLL, SQUARE, TRIANGLE, Hand
 from shapes_env.wording import action_name
 from shapes_training.report.canvas import canvas
@@ -32,6 +32,11 @@ class Panel(NamedTuple):
     """The mover's, who has no octagon."""
     other: Hand
     """What each other player holds."""
+
+
+def brisk(solution: Solution) -> Policy:
+    """Perfect play that finishes a sure win. Where all moves win, `optimal`'s choice would only clutter the charts."""
+    return lambda observations, masks: best_actions(solution.action_win_probabilities(observations))
 
 
 def stages(policy: Policy, rules: Rules) -> list[Panel]:

@@ -13,7 +13,7 @@ from shapes_training.config_files import config_text
 from shapes_training.matches import Match
 from shapes_training.report.findings import Findings, Grading
 from shapes_training.report.learning import learning_figure
-from shapes_training.report.maps import maps_figure, stages
+from shapes_training.report.maps import brisk, maps_figure, stages
 from shapes_training.report.markup import Html, chart, join, table, tag
 
 SIGNATURE = '<!doctype html><html lang="en" data-format="shapes-report">'
@@ -55,7 +55,8 @@ def _for_each(findings: Sequence[Findings], parts: Sequence[Html]) -> Sequence[H
 
 
 def _figures(findings: Findings) -> dict[str, str]:
-    history, figures = findings.history, {}
+    history = findings.history
+    figures: dict[str, str] = {}
     if findings.grading is not None:
         grade = findings.grading.grade
         figures["score against optimal"] = _with_margin(grade.score_vs_optimal, grade.interval, 5)
@@ -110,7 +111,7 @@ def _results(findings: Sequence[Findings]) -> Iterator[Html]:
         yield table(["against", "", "score", "95% interval"], rows)
     else:
         scores = [{match.against: _score(match) for match in each.matches} for each in findings]
-        opponents = list(max(scores, key=len))
+        opponents = list(dict.fromkeys(name for own in scores for name in own))
         lines = (
             [each.history.name, *(own.get(name, "") for name in opponents)]
             for each, own in zip(findings, scores, strict=True)
@@ -137,10 +138,10 @@ def _bar(match: Match) -> Html:
 
 def _policy(findings: Findings) -> Html:
     rules = findings.history.config.game.rules
-    solution = findings.grading and findings.grading.solution
+    solution = None if findings.grading is None else findings.grading.solution
     rows = {"agent": stages(findings.agent, rules)}
     if solution is not None:
-        rows["optimal"] = stages(solution.policy, rules)
+        rows["optimal"] = stages(brisk(solution), rules)
     key = "The move for each hand. Titles give the mover's squares first. Others also hold 3 circles and a triangle."
     maps = chart(maps_figure(rules, rows, solution), "Maps of the policy")
     return join(tag("p", key), maps, "" if solution else _unsolved(findings, "the optimal policy"))

@@ -1,0 +1,75 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from shapes_env import exact, read_record
+
+SHORT = ("--rule", "goal=3", "--seed", "1")
+
+
+def test_a_person_plays_an_agent_to_the_end_with_a_hint_and_some_slips(shapes, tmp_path):
+    typed = "hint\nnonsense\n\n2\n\x1b[2J\nROLL\n" + "r\n0\n" * 100
+    shown = shapes("play", "optimal", *SHORT, input=typed).stdout
+    (path,) = (tmp_path / "games").iterdir()
+    record = read_record(path)
+    assert record.players == ("human", "optimal")
+    assert f"{record.players[record.winner]} wins." in shown
+    assert f"{exact.solve(goal=3).first_player_win_probability:.2%}  roll  <- best" in shown
+    assert "'nonsense' is not a move" in shown
+    assert "cannot exchange triangles: you have 0, and need 3" in shown
+    assert f"shapes review games/{path.name}" in shown
+    assert "\x1b" not in shown
+
+
+def test_people_share_a_table_with_an_agent_and_give_gifts_by_name(shapes, tmp_path):
+    seats = ("human,name=[bold]Ada", "trader", "Human, name=Zoë")
+    typed = "roll\ngive to trader\n" * 200
+    shown = shapes("play", *seats, "--seed", 1, "--record", "ours.json", input=typed).stdout
+    record = read_record(tmp_path / "ours.json")
+    assert record.players == ("[bold]Ada", "trader", "Zoë")
+    gifts = [move for move in record.moves if move.action > 3 and move.before.to_move != 1]
+    assert {(move.before.to_move + move.action - 3) % 3 for move in gifts} == {1}
+    assert "[bold]Ada gave a" in shown
+
+
+def test_agents_alone_need_no_input_and_the_last_fills_the_table(shapes, tmp_path):
+    shapes("play", "greedy", "trader", "--players", 6, *SHORT, "--record", "six.json", input="")
+    record = read_record(tmp_path / "six.json")
+    assert record.players == ("greedy", *["trader"] * 5)
+    assert record.winner is not None
+
+
+def test_the_end_of_input_saves_the_game_so_far(shapes, tmp_path):
+    shown = shapes("play", "trader", "--record", "cut.json", input="r\n").stdout
+    assert len(read_record(tmp_path / "cut.json").moves) == 2
+    assert "no winner" in shown
+
+
+def test_ctrl_c_saves_the_game_so_far(tmp_path):
+    command = [sys.executable, "-m", "shapes_app", "play", "trader", "human", "--record", tmp_path / "cut.json"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A test run in the background would hand down its deafness to Ctrl-C.
+    with subprocess.Popen(
+        command, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as game:
+        assert any("[q] quit" in line for line in game.stdout)
+        game.send_signal(signal.SIGINT)
+        assert (game.wait(), game.stderr.read()) == (130, "")
+    assert len(read_record(tmp_path / "cut.json").moves) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["trader", "--record", "taken.json"], "already exists"),
+        (["trader", "--record", "taken.json/game.json"], "not a folder"),
+        (["human", "trader", "trader", "--players", "2"], "3 seats are named"),
+    ],
+)
+def test_a_game_that_cannot_be_played_or_saved_does_not_start(arguments, cause, shapes, tmp_path):
+    (tmp_path / "taken.json").write_text("precious")
+    result = shapes("play", *arguments, status=2, input="r\n")
+    assert cause in result.stderr
+    assert (result.stdout, (tmp_path / "taken.json").read_text()) == ("", "precious")

@@ -1,0 +1,121 @@
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+from PIL import Image
+
+from shapes_agents import load
+from shapes_env import InputError, exact
+from shapes_training import Run, train
+from shapes_training.report import write_report
+from shapes_training.report.findings import history_of, mistakes
+from shapes_training.report.learning import learning_figure
+
+TINY = {
+    "total_steps": 1024,
+    "game.goal": 3,
+    "ppo.n_envs": 64,
+    "ppo.n_steps": 8,
+    "ppo.batch_size": 256,
+    "monitor.every": 512,
+    "monitor.games": 200,
+}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.texts = [], [], []
+        self.feed(path.read_text("utf-8"))
+        self.text = " ".join(self.texts)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+def trained(folder, **overrides):
+    return train("smoke", folder, overrides=TINY | overrides, progress=False)
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("runs") / "graded", **{"monitor.quick_grade": True})
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("runs") / "plain", seed=7, **{"monitor.quick_grade": False})
+
+
+def test_a_graded_run_has_every_section_in_one_file(graded, tmp_path):
+    write_report([graded], tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert f"{graded.metrics[-1]['score_vs_optimal']:.5f}" in page.texts
+    assert {"random", "roller", "trader", "greedy", "hoarder", "heuristic", "optimal", "loss a game"} <= set(page.texts)
+    assert "total_steps: 1024" in page.text
+    assert page.tags.count("img") == 2
+    assert all(link.startswith("data:") for link in page.links)
+
+
+def test_a_run_that_did_not_solve_the_game_gets_a_report_that_does_not(plain, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path / "cache"))
+    write_report([plain], tmp_path / "report.html")
+    assert "monitor.quick_grade is false" in Page(tmp_path / "report.html").text
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_report_for_six_players_says_what_it_leaves_out(tmp_path):
+    run = trained(tmp_path / "six", **{"game.num_players": 6, "monitor.quick_grade": False})
+    write_report([run], tmp_path / "report.html", may_solve=True)
+    text = Page(tmp_path / "report.html").text
+    assert "Only the two-player game is solved" in text
+    assert "luck-adjusted by the critic. An even share is 0.167" in text
+
+
+def test_the_curve_is_the_distance_from_perfect_play(graded):
+    by_steps, by_seconds = learning_figure([history_of(graded, "run")], {}).axes
+    rows = graded.metrics
+    assert by_steps.lines[0].get_xydata().tolist() == [[row["steps"], 0.5 - row["score_vs_optimal"]] for row in rows]
+    assert list(by_seconds.lines[0].get_xdata()) == [row["seconds"] for row in rows]
+    assert by_steps.get_yscale() == "log"
+
+
+def test_the_mistakes_seen_add_up_to_the_loss_in_the_same_games():
+    solution, greedy = exact.solve(goal=3), load("greedy", goal=3)
+    found = mistakes(greedy, solution, 2000)
+    loss = 0.5 - exact.quick_grade(greedy, games=2000).score_vs_optimal
+    assert sum(each.loss for each in found) == pytest.approx(loss, abs=1e-5)
+    values = solution.action_values(found[0].me, found[0].other)
+    assert found[0].cost == pytest.approx(max(values.values()) - values[found[0].played])
+    assert mistakes(solution.policy, solution, 500) == []
+
+
+def test_the_command_compares_a_folder_of_runs_whose_names_stay_text(graded, plain, shapes, tmp_path):
+    name = "_<script>$x^$ & 骰"
+    shutil.copytree(graded, tmp_path / "seeds" / name)
+    shutil.copytree(plain, tmp_path / "seeds" / "other")
+    result = shapes("report", "seeds", "--out", "both.html", "--curve", "curve.png")
+    page = Page(tmp_path / "both.html")
+    assert {name, "other", "2 runs compared", "seed", "monitor.quick_grade"} <= set(page.texts)
+    assert "script" not in page.tags
+    assert "leaves out" not in page.text  # the command may solve a small game
+    assert Image.open(tmp_path / "curve.png").format == "PNG"
+    assert "Warning" not in result.stderr
+
+
+def test_the_command_replaces_no_page_but_a_report(plain, shapes, tmp_path):
+    (tmp_path / "mine.html").write_text("precious")
+    assert "is not a report" in shapes("report", plain.path, "--out", "mine.html", status=2).stderr
+    assert (tmp_path / "mine.html").read_text() == "precious"
+    assert "not a run folder" in shapes("report", "nowhere", status=2).stderr
+
+
+def test_damaged_metrics_are_refused_with_their_line(plain, tmp_path):
+    shutil.copytree(plain, tmp_path / "run")
+    (tmp_path / "run" / "metrics.jsonl").write_text('{"steps": 1, "seconds": 1, "score": "high"}\n')
+    with pytest.raises(InputError, match="line 1 has no number for 'score'"):
+        write_report([Run.open(tmp_path / "run")], tmp_path / "report.html")
