@@ -45,6 +45,12 @@ def play_games(
         yield _play_wave(Games(min(_WAVE, count - start), rules, max_cycles), lineup, rng, measure)
 
 
+def affordable_games(rules: Rules, lineup: Sequence[Policy], turns: int) -> int:
+    """About how many games these players get through in so many turns."""
+    (trial,) = play_games(rules, lineup, 60, seed=0)
+    return max(60, int(turns / max(trial.turns.mean(), 50)))
+
+
 def _play_wave(games: Games, lineup: Sequence[Policy], rng: np.random.Generator, measure: Measure | None) -> Wave:
     players = games.rules.num_players
     table, indices = Table.of_lineup(games, lineup)

@@ -31,7 +31,7 @@ class Heuristic:
     """Exchange circles when holding this many."""
     squares: int = NEVER
     """Buy a first octagon when holding this many squares."""
-    endgame: int = 2
+    endgame: int = 1
     """Within this many squares of the goal, exchange circles for the triangle that completes a set."""
 
     __name__ = "heuristic"

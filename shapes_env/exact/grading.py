@@ -10,7 +10,7 @@ from shapes_env.exact.grid import Caps, Grid, two_player_rules
 from shapes_env.exact.losses import Losses, losses_of
 from shapes_env.exact.memory import require_memory
 from shapes_env.exact.residuals import error_estimate
-from shapes_env.exact.solution import TablePolicy, solve, thread_count
+from shapes_env.exact.solution import OptimalPolicy, TablePolicy, solve, thread_count
 from shapes_env.exact.sweeps import Side, iterate
 from shapes_env.exact.tabulation import caps_in_play, check_repeatable, tabulate
 from shapes_env.opponents import resolve
@@ -56,6 +56,8 @@ def score(
     grids = [Grid(rules, each) for each in ([caps, caps] if caps else caps_in_play(rules, policies))]
     _require_room(*grids)
     sides = [_side(policies[0], *grids, progress), _side(policies[1], *grids[::-1], progress)]
+    if any(isinstance(each, OptimalPolicy) for each in policies):
+        solve(**rules.as_dict())._seed(*sides)
     return _play(sides, policies, thread_count(threads), progress)
 
 
@@ -76,8 +78,10 @@ def grade(
     grid, optimal_grid, exploiter_grid = (Grid(rules, each) for each in (own_caps, optimal_caps, exploiter_caps))
     _require_room(grid, exploiter_grid)
 
+    solution = solve(**rules.as_dict())
     exploited = _side(policies[0], grid, exploiter_grid, progress)
     exploiter = Side.new(exploiter_grid, grid)
+    solution._seed(exploited, exploiter)
     with progress_bar("Finding the best response", progress) as report:
         settled = iterate(exploited, exploiter, workers, report)
     response = TablePolicy("best response", exploiter_grid, grid, exploiter.best_actions(workers))
@@ -86,9 +90,10 @@ def grade(
     graded = Side.new(grid, optimal_grid, np.ascontiguousarray(exploited.shares[:, : optimal_grid.lines]))
     del exploited, exploiter
     optimal = _side(policies[1], optimal_grid, grid, progress)
+    solution._seed(graded, optimal)
     against_optimal = _play((graded, optimal), policies, workers, progress)
     with progress_bar("Counting the losses", progress) as report:
-        losses = losses_of(graded, optimal, solve(**rules.as_dict()), report)
+        losses = losses_of(graded, optimal, solution, report)
     error = max(against_optimal.error_estimate, worst.error_estimate)
     return Grade(against_optimal.score, max(0.0, 0.5 - worst.score), error, losses, response)
 

@@ -100,7 +100,7 @@ def _visits(graded: Side, optimal: Side, report: Report) -> Array:
             )
             for mover, other, pairs in order
         )
-        if moved < 1e-6:
+        if moved < 1e-5:
             break
-        report(float(np.clip(-np.log10(moved) / 6, 0, 1)))
+        report(float(np.clip(-np.log10(moved) / 5, 0, 1)))
     return visits

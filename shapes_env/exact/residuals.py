@@ -12,11 +12,11 @@ from shapes_env.chance import move_values
 from shapes_env.encoding import Array, masks_of
 from shapes_env.estimates import Mean
 from shapes_env.exact.sweeps import Side
-from shapes_env.playouts import play_games
+from shapes_env.playouts import affordable_games, play_games
 from shapes_env.policies import Policy, ask, probabilities
 from shapes_env.table import Moves
 
-_GAMES = 30_720
+_TURNS = 1_500_000
 _SAMPLED = 16
 """Residuals inside the caps are small and even, so one game in this many stands for the rest."""
 
@@ -42,7 +42,7 @@ def error_estimate(sides: Sequence[Side], policies: Sequence[Policy], settled: b
         return totals.reshape(-1, 2)
 
     errors = Mean(), Mean()
-    for wave in play_games(rules, policies, _GAMES, 0, measure):
+    for wave in play_games(rules, policies, affordable_games(rules, policies, _TURNS), 0, measure):
         # Where the sweeps were cut short, nothing is known about a game that outlasts the playout.
         unknown = wave.truncated * (not settled)
         for error, measured in zip(errors, wave.measured.T, strict=True):

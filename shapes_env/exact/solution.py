@@ -97,6 +97,11 @@ class Solution:
         """The `optimal` policy: the lowest-numbered action within 1e-6 of the best."""
         return self._policy(observations, masks)
 
+    def _seed(self, *sides: Side) -> None:
+        """Start the grader's tables from perfect play, which is close to how most policies fare."""
+        for side in sides:
+            side.start_from(self._side)
+
     def _observation(self, me: Sequence[int], other: Sequence[int]) -> Array:
         counts = []
         for hand in (me, other):
@@ -171,7 +176,7 @@ def compute(grid: Grid, threads: int) -> store.Tables:
     require_memory(_BYTES_A_POSITION * grid.size**2, f"Solving the game with goal={grid.rules.goal}")
     side = Side.new(grid, grid)
     with progress("Solving the game") as report:
-        settled = iterate(side, side, threads, report)
+        settled = iterate(side, side, threads, report, everywhere=True)
         actions = side.best_actions(threads)
         policy = TablePolicy("optimal", grid, grid, actions)
         error = error_estimate((side, side), (policy, policy), settled)

@@ -43,6 +43,15 @@ class Side:
         own = self.after.reshape(-1)[cells]
         return np.stack((-own, own), axis=1)
 
+    def start_from(self, known: "Side") -> None:
+        """Take another side's values as a first guess. Only for games that must end, which have one solution."""
+        hands = known.grid.numbers(self.grid.hands)
+        lines, places = np.divmod(
+            known.other.numbers(self.other.hands).reshape(self.other.lines, -1), known.other.width
+        )
+        for line, known_line in enumerate(lines[:, 0]):
+            self.after[line] = known.after[known_line].take(hands, axis=0).take(places[0], axis=1)
+
     def best_actions(self, threads: int) -> Array:
         """A uint8 table of this player's best action in every position."""
         actions = np.empty(self.after.shape, np.uint8)
@@ -82,24 +91,35 @@ def _ranks(grid: Grid) -> Array:
     return ranks
 
 
-def iterate(first: Side, second: Side, threads: int, report: Report) -> bool:
-    """Fill both sides' tables, and tell whether they settled.
+def iterate(first: Side, second: Side, threads: int, report: Report, everywhere: bool = False) -> bool:
+    """Fill both sides' tables, and tell whether they settled: `everywhere`, or else among ordinary hands,
+    which is enough for the opening's value.
 
     A front is read whole before any of it is written, so the result does not depend on `threads`.
     """
     order = fronts(first, second)
     room = np.empty((max(len(pairs) for *_, pairs in order), first.grid.width * second.grid.width), np.float32)
+    watched = [
+        everywhere | _is_ordinary(mover.grid, pairs[:, 0]) & _is_ordinary(other.grid, pairs[:, 1])
+        for mover, other, pairs in order
+    ]
     for sweep in range(MAX_SWEEPS):
-        change = max(_update(*front, room, threads) for front in order)
+        change = max(_update(*front, flags, room, threads) for front, flags in zip(order, watched, strict=True))
         if change <= TOLERANCE:
             return True
         report(max(math.log(min(change, 1)) / math.log(TOLERANCE), sweep / MAX_SWEEPS), f"change {change:.0e}")
     return False
 
 
-def _update(mover: Side, other: Side, pairs: Array, room: Array, threads: int) -> float:
+def _is_ordinary(grid: Grid, lines: Array) -> Array:
+    hands = grid.hands[lines * grid.width]
+    ordinary: Array = (hands[:, TRIANGLE] <= PRICE) & (hands[:, OCTAGON] == 0)
+    return ordinary
+
+
+def _update(mover: Side, other: Side, pairs: Array, watched: Array, room: Array, threads: int) -> float:
     # A thread is worth waking for about a hundred tiles.
     pieces = [slice(*piece) for piece in shares(len(pairs), min(threads, len(pairs) // 100))]
     runs, given = mover.grid.runs, other.grid.given
     in_threads(lambda at: backups.back_up(mover.after, runs, given, mover.shares, pairs[at], room[at]), pieces)
-    return max(in_threads(lambda at: backups.store(room[at], pairs[at], other.after), pieces))
+    return max(in_threads(lambda at: backups.store(room[at], pairs[at], watched[at], other.after), pieces))

@@ -10,14 +10,14 @@ from shapes_env.errors import InputError
 from shapes_env.exact.grid import Caps, Grid
 from shapes_env.kernels.backups import WHOLE_SHARE
 from shapes_env.options import Rules
-from shapes_env.playouts import play_games
+from shapes_env.playouts import affordable_games, play_games
 from shapes_env.policies import Policy, ask, name_of, probabilities
 from shapes_env.progress import Report
 from shapes_env.rules import OCTAGON, PAID_IN, PRICE, TRIANGLE
 from shapes_env.table import Moves
 
 _POSITIONS_A_CALL = 16_384
-_TRIAL_GAMES = 15_360
+_TRIAL_TURNS = 750_000
 
 
 def check_repeatable(policy: Policy, rules: Rules) -> None:
@@ -43,7 +43,7 @@ def caps_in_play(rules: Rules, policies: Sequence[Policy]) -> list[Caps]:
             most[index] = np.maximum(most[index], moves.observations[rows, :4].max(axis=0, initial=0))
         return np.zeros(len(seats))
 
-    for _ in play_games(rules, policies, _TRIAL_GAMES, 1, note_hands):
+    for _ in play_games(rules, policies, affordable_games(rules, policies, _TRIAL_TURNS), 1, note_hands):
         pass
     usual = Caps.for_rules(rules)
     # More triangles than would buy every square are of use to nobody.

@@ -94,8 +94,8 @@ def back_up(after: Array, runs: Runs, given: Array, shares: Array, pairs: Array,
 
 
 @kernel
-def store(values: Array, pairs: Array, other_after: Array) -> float:
-    """Enter the mover's values in the other player's table, and return the largest change."""
+def store(values: Array, pairs: Array, watched: Array, other_after: Array) -> float:
+    """Enter the mover's values in the other player's table. Returns the largest change in a `watched` tile."""
     tile, own_width = values.shape[1], other_after.shape[2]
     width = tile // own_width
     flat = other_after.reshape(len(other_after), -1)
@@ -105,8 +105,10 @@ def store(values: Array, pairs: Array, other_after: Array) -> float:
         own, start = pairs[pair, 0], uint64(pairs[pair, 1] * tile)
         for place in range(tile):
             turned[place] = -values[pair, turn[place]]
+        if watched[pair]:
+            for place in range(tile):
+                changes[place] = max(changes[place], abs(turned[place] - flat[own, start + uint64(place)]))
         for place in range(tile):
-            changes[place] = max(changes[place], abs(turned[place] - flat[own, start + uint64(place)]))
             flat[own, start + uint64(place)] = turned[place]
     return float(changes.max())
 

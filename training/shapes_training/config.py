@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from shapes_env.errors import InputError, check_version
 from shapes_env.options import MAX_GOAL, MAX_PLAYERS, Gift, Rules, Shortfall
+from shapes_env.scalars import like
 from shapes_env.settings import MAX_CYCLES
 from shapes_training.schema import AnyCase, Count, Number, OneOrMore, Section, Switch
 
@@ -127,11 +128,11 @@ class Schedule(Section):
 class PPO(Section):
     n_envs: Count = Field(1024, ge=1, le=262_144)
     """Games played at once."""
-    n_steps: Count = Field(16, ge=1, le=65_536)
+    n_steps: Count = Field(8, ge=1, le=65_536)
     """Decisions in each game between updates."""
     batch_size: Count = Field(2048, ge=2, le=262_144)
     """Decisions in a gradient step. It must divide `n_envs * n_steps`."""
-    n_epochs: Count = Field(1, ge=1, le=100)
+    n_epochs: Count = Field(2, ge=1, le=100)
     """Passes over each rollout."""
     gamma: Share = 1.0
     """The discount."""
@@ -143,8 +144,10 @@ class PPO(Section):
     """The weight of the critic's loss."""
     max_grad_norm: Number = Field(10.0, gt=0)
     """Gradients are clipped to this length."""
-    learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=3e-3, end=1e-5))
-    """Adam's step size."""
+    optimizer: Annotated[Literal["soap", "adam"], AnyCase] = "soap"
+    """`soap` or `adam`. Adam wants about a third of the learning rate."""
+    learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=1e-2, end=1e-5))
+    """The optimiser's step size."""
     ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.002))
     """The weight of the entropy bonus."""
 
@@ -162,7 +165,7 @@ class PPO(Section):
 
 
 class Monitor(Section):
-    every: Steps = 500_000
+    every: Steps = 200_000
     """Steps between rows of metrics."""
     against: str = "trader"
     """The agent that each row's score is measured against."""
@@ -177,7 +180,7 @@ class Config(Section):
     """The version of this format."""
     seed: Count = Field(0, ge=0, lt=2**63)
     """Decides the first weights, the dice, the seats and every other draw."""
-    total_steps: Steps = 10_000_000
+    total_steps: Steps = 4_000_000
     """The learner's decisions, rounded up to whole rollouts."""
     schedule_steps: Steps | None = None
     """Steps until the schedules reach their ends. Empty means `total_steps`."""
@@ -193,17 +196,21 @@ class Config(Section):
     """The saved agent is a moving average of the weights over about this share of the schedule."""
     checkpoint_seconds: Number = Field(15.0, ge=0)
     """The time between checkpoints."""
+    report: Switch = True
+    """Whether the run ends by writing `report.html`."""
     game: Game = Field(default_factory=Game)
     league: League = Field(default_factory=League)
     network: Network = Field(default_factory=Network)
     ppo: PPO = Field(default_factory=PPO)
     monitor: Monitor = Field(default_factory=Monitor)
 
-    @field_validator("version")
+    @model_validator(mode="before")
     @classmethod
-    def _is_readable(cls, version: int) -> int:
-        check_version("this config", version, FORMAT_VERSION)
-        return version
+    def _is_readable(cls, given: Any) -> Any:
+        # Before any key is looked at, since a newer version will have keys that are unknown here.
+        if isinstance(given, dict) and "version" in given:
+            check_version("it", like(0, "version", given["version"]), FORMAT_VERSION)
+        return given
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -60,9 +60,9 @@ class Learner:
         self.model = MaskablePPO(
             ShapesPolicy,
             self.env,
-            policy_kwargs={"rules": config.game.rules, "network": config.network},
+            policy_kwargs={"rules": config.game.rules, "network": config.network, "optimizer": config.ppo.optimizer},
             device=_device(config.device),
-            **config.ppo.model_dump(exclude={"n_envs", "learning_rate", "ent_coef"}),
+            **config.ppo.model_dump(exclude={"n_envs", "optimizer", "learning_rate", "ent_coef"}),
         )
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.policy, ShapesPolicy)
@@ -119,7 +119,7 @@ class Learner:
         }
         for name, parameter in self.policy.named_parameters():
             moments = self.policy.optimizer.state.get(parameter, {})
-            groups[f"adam.{name}"] = {key: tensor.numpy(force=True) for key, tensor in moments.items()}
+            groups[f"optimizer.{name}"] = {key: tensor.numpy(force=True) for key, tensor in moments.items()}
         groups |= {f"pool.{place}": agent.tensors() for place, agent in enumerate(league.pool)}
         tensors = {f"{group}/{name}": array for group, named in groups.items() for name, array in named.items()}
         return tensors, {
@@ -141,7 +141,7 @@ class Learner:
         league, optimizer = self.league, self.policy.optimizer
         self.steps, self.agent = details["steps"], agent("agent")
         self.policy.load_state_dict(in_torch("policy"))
-        moments = [in_torch(f"adam.{name}") for name, _ in self.policy.named_parameters()]
+        moments = [in_torch(f"optimizer.{name}") for name, _ in self.policy.named_parameters()]
         optimizer.load_state_dict(
             optimizer.state_dict() | {"state": {index: own for index, own in enumerate(moments) if own}}
         )

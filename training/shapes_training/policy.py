@@ -15,8 +15,10 @@ from shapes_agents.network import Agent, Layer
 from shapes_env.errors import InputError
 from shapes_env.options import Rules
 from shapes_training.config import Network
+from shapes_training.soap import Soap
 
 _ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU, "tanh": nn.Tanh}
+_OPTIMIZERS: dict[str, type[torch.optim.Optimizer]] = {"soap": Soap, "adam": torch.optim.Adam}
 
 
 class ShapesFeatures(BaseFeaturesExtractor):
@@ -52,6 +54,7 @@ class ShapesPolicy(MaskableActorCriticPolicy):
         lr_schedule: Schedule,
         rules: Rules,
         network: Network,
+        optimizer: str = "soap",
     ) -> None:
         self.rules, self.network = rules, network
         super().__init__(
@@ -62,8 +65,7 @@ class ShapesPolicy(MaskableActorCriticPolicy):
             activation_fn=_ACTIVATIONS[network.activation],
             features_extractor_class=ShapesFeatures,
             features_extractor_kwargs={"goal": rules.goal, **network.features.model_dump()},
-            # The critic's gradients are tiny once luck is out, and SB3's usual 1e-5 would drown them.
-            optimizer_kwargs={"eps": 1e-8, "fused": True},
+            optimizer_class=_OPTIMIZERS[optimizer],
         )
 
     def _build_mlp_extractor(self) -> None:

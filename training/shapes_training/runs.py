@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 OnRow: TypeAlias = Callable[[Row], object]
 
-CHANGEABLE = ("total_steps", "checkpoint_seconds", "device", "threads", "monitor")
+CHANGEABLE = ("total_steps", "checkpoint_seconds", "report", "device", "threads", "monitor")
 """The settings that a resumed run may change."""
 
 

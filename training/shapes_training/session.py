@@ -67,6 +67,10 @@ class Session:
             self._save()
         if signals:
             raise Interrupted(self.run.path, signals[0])
+        if config.report and not stopped:
+            from shapes_training.report import write_report  # matplotlib loads only when needed
+
+            write_report([self.run], self.run.path / "report.html")
 
     def _update(self) -> dict[str, float]:
         started = time.perf_counter()
@@ -135,5 +139,6 @@ class Session:
         config = self.config
         return config.game.rules.as_dict() | {
             "activation": config.network.activation,
+            "optimizer": config.ppo.optimizer,
             "number of opponents": len(config.league.opponents),
         }

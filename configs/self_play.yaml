@@ -1,0 +1,8 @@
+# No opponent but itself and its past selves.
+version: 1
+extends: default
+
+league:
+  opponents:
+    self: 0.8
+    past: 0.2

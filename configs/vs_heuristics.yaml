@@ -1,0 +1,11 @@
+# No self-play: the agent learns to beat fixed players, which is not the same as playing perfectly.
+version: 1
+extends: default
+
+league:
+  opponents:
+    trader: 2
+    heuristic: 2
+    lookahead: 1
+    greedy: 1
+    hoarder: 1
