@@ -17,16 +17,33 @@ function handFrom(text, otherwise) {
 
 export async function explorer(main, { query, signal, fail }) {
   const { agents, rules: standard, limits } = await ask("options", { signal });
-  const options = ruleFields({
-    goal: query.get("goal") ?? standard.goal,
-    shortfall: query.get("shortfall"),
-    octagon_spent: query.get("octagon_spent") === "true",
-  }, limits, false);
-  const agent = select({}, agents.map((name) => [name, name]), query.get("agent"));
-  const inputs = [handFrom(query.get("me"), [4, 5, 6, 0]), handFrom(query.get("other"), [3, 2, 6, 0])].map((hand, side) =>
-    hand.map((value, kind) => html("input", {
-      type: "number", min: 0, max: limits.count, value, required: true, "aria-label": `${SIDES[side]}: ${SHAPES[kind]}s`,
-    })));
+  const options = ruleFields(
+    {
+      goal: query.get("goal") ?? standard.goal,
+      shortfall: query.get("shortfall"),
+      octagon_spent: query.get("octagon_spent") === "true",
+    },
+    limits,
+    false,
+  );
+  const agent = select(
+    {},
+    agents.map((name) => [name, name]),
+    query.get("agent"),
+  );
+  const inputs = [handFrom(query.get("me"), [4, 5, 6, 0]), handFrom(query.get("other"), [3, 2, 6, 0])].map(
+    (hand, side) =>
+      hand.map((value, kind) =>
+        html("input", {
+          type: "number",
+          min: 0,
+          max: limits.count,
+          value,
+          required: true,
+          "aria-label": `${SIDES[side]}: ${SHAPES[kind]}s`,
+        }),
+      ),
+  );
   const boards = SIDES.map(() => html("div"));
   const answer = html("section", { class: "card answer", "aria-live": "polite" });
   let question = new AbortController();
@@ -42,7 +59,9 @@ export async function explorer(main, { query, signal, fail }) {
       return show(answer, html("p", {}, `${label} must be a whole number from ${wrong.min} to ${wrong.max}.`));
     }
     const hands = inputs.map((hand) => hand.map((input) => Number(input.value)));
-    hands.forEach((hand, seat) => show(boards[seat], board({ name: SIDES[seat], seat, hand, goal: rules.goal, marked: !seat })));
+    hands.forEach((hand, seat) =>
+      show(boards[seat], board({ name: SIDES[seat], seat, hand, goal: rules.goal, marked: !seat })),
+    );
     history.replaceState(null, "", explorerLink(rules, ...hands, agent.value));
     try {
       const body = { rules, me: hands[0], other: hands[1], agent: agent.value };
@@ -57,24 +76,41 @@ export async function explorer(main, { query, signal, fail }) {
   }
 
   const counter = (input, kind) => {
-    const nudge = (text, word, by) => html("button", {
-      class: "button", type: "button", tabindex: -1, "aria-label": `${word} (${input.ariaLabel})`,
-      onclick: () => {
-        input.stepUp(by);
-        evaluate();
-      },
-    }, text);
+    const nudge = (text, word, by) =>
+      html(
+        "button",
+        {
+          class: "button",
+          type: "button",
+          tabindex: -1,
+          "aria-label": `${word} (${input.ariaLabel})`,
+          onclick: () => {
+            input.stepUp(by);
+            evaluate();
+          },
+        },
+        text,
+      );
     return html("div", { class: "counter" }, shape(kind), nudge("−", "Fewer", -1), input, nudge("+", "More", 1));
   };
 
   // Hands are judged as they are typed. Rules wait for a finished value, since new rules start a solve.
   options.element.addEventListener("change", evaluate);
   agent.addEventListener("change", evaluate);
-  const form = html("form", { class: "explorer", onsubmit: (event) => event.preventDefault() },
-    inputs.map((hand, side) => html("div", { class: "side" },
-      boards[side], html("div", { class: "card counters", oninput: evaluate }, hand.map(counter)))),
+  const form = html(
+    "form",
+    { class: "explorer", onsubmit: (event) => event.preventDefault() },
+    inputs.map((hand, side) =>
+      html(
+        "div",
+        { class: "side" },
+        boards[side],
+        html("div", { class: "card counters", oninput: evaluate }, hand.map(counter)),
+      ),
+    ),
     answer,
-    html("section", { class: "card" }, html("div", { class: "fields" }, field("Agent", agent)), options.element));
+    html("section", { class: "card" }, html("div", { class: "fields" }, field("Agent", agent)), options.element),
+  );
   show(main, form);
   evaluate();
 }
@@ -82,17 +118,46 @@ export async function explorer(main, { query, signal, fail }) {
 function verdicts({ exact, best, choices }, agent) {
   const top = choices.find((choice) => choice.action === best);
   const cost = top.chance - choices.reduce((sum, choice) => sum + choice.share * choice.chance, 0);
-  const row = (choice) => html("tr", { class: choice === top && "best" },
-    html("td", {}, capital(choice.text)),
-    html("td", {}, `${exact ? "" : "≈"}${percent(choice.chance, 2)}`),
-    html("td", {}, choice === top ? html("span", { class: "verdict best" }, "best") : points(choice.chance - top.chance, 2)),
-    html("td", {}, choice.share > 0 && html("span", { class: "tag" }, choice.share === 1 ? "plays" : percent(choice.share, 0))));
+  const row = (choice) =>
+    html(
+      "tr",
+      { class: choice === top && "best" },
+      html("td", {}, capital(choice.text)),
+      html("td", {}, `${exact ? "" : "≈"}${percent(choice.chance, 2)}`),
+      html(
+        "td",
+        {},
+        choice === top ? html("span", { class: "verdict best" }, "best") : points(choice.chance - top.chance, 2),
+      ),
+      html(
+        "td",
+        {},
+        choice.share > 0 && html("span", { class: "tag" }, choice.share === 1 ? "plays" : percent(choice.share, 0)),
+      ),
+    );
   return [
     html("div", { class: "heading" }, html("h1", {}, `Best: ${top.text}`), sourceTag(exact)),
-    html("p", { class: "muted" }, html("bdi", {}, agent),
-      cost < 5e-5 ? " gives nothing away here." : ` gives away ${(100 * cost).toFixed(2)} points of win probability here.`),
-    html("table", {},
-      html("thead", {}, html("tr", {}, ["Move", "Wins", "Points", "Agent"].map((name) => html("th", {}, name)))),
-      html("tbody", {}, choices.map(row))),
+    html(
+      "p",
+      { class: "muted" },
+      html("bdi", {}, agent),
+      cost < 5e-5
+        ? " gives nothing away here."
+        : ` gives away ${(100 * cost).toFixed(2)} points of win probability here.`,
+    ),
+    html(
+      "table",
+      {},
+      html(
+        "thead",
+        {},
+        html(
+          "tr",
+          {},
+          ["Move", "Wins", "Points", "Agent"].map((name) => html("th", {}, name)),
+        ),
+      ),
+      html("tbody", {}, choices.map(row)),
+    ),
   ];
 }

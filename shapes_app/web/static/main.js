@@ -6,7 +6,11 @@ import { review } from "./review.js";
 import { setup } from "./setup.js";
 import { table } from "./table.js";
 
-const VIEWS = new Map([["game", table], ["review", review], ["explore", explorer]]);
+const VIEWS = new Map([
+  ["game", table],
+  ["review", review],
+  ["explore", explorer],
+]);
 const main = document.querySelector("main");
 const rules = document.getElementById("rules");
 let visit = new AbortController();

@@ -19,12 +19,18 @@ export const isDouble = (dice) => dice.length > 0 && dice[0] === dice[1];
 export const chanceText = (chance, exact) => (exact ? percent(chance) : `≈${percent(chance, 0)}`);
 
 export const sourceTag = (exact) =>
-  html("span", { class: "tag", title: exact ? "With perfect play from here on" : "By the pretrained critic" },
-    exact ? "exact" : "estimate");
+  html(
+    "span",
+    { class: "tag", title: exact ? "With perfect play from here on" : "By the pretrained critic" },
+    exact ? "exact" : "estimate",
+  );
 
 export const die = (face, extra = "") =>
-  html("span", { class: `die ${extra}`, role: "img", "aria-label": face || "no die" },
-    times(9, (place) => html("i", { class: PIPS[face].includes(place) && "pip" })));
+  html(
+    "span",
+    { class: `die ${extra}`, role: "img", "aria-label": face || "no die" },
+    times(9, (place) => html("i", { class: PIPS[face].includes(place) && "pip" })),
+  );
 
 /** One player's board and cards. Those that `before` lacked are shown arriving. */
 export function board({ name, seat, hand, goal, before = hand, marked = false, badge = "" }) {
@@ -33,13 +39,22 @@ export function board({ name, seat, hand, goal, before = hand, marked = false, b
   const pile = (kind) => {
     const shown = Math.min(hand[kind], MOST_CARDS_SHOWN);
     const cards = times(shown, (index) => html("span", {}, card(kind, index)));
-    return html("div", { class: `pile ${hand[kind] < before[kind] ? "shrunk" : ""}`, ...counted(kind) },
+    return html(
+      "div",
+      { class: `pile ${hand[kind] < before[kind] ? "shrunk" : ""}`, ...counted(kind) },
       html("b", {}, hand[kind]),
-      html("div", { class: "cards" }, shown ? cards : html("span", {}, shape(kind, "absent"))));
+      html("div", { class: "cards" }, shown ? cards : html("span", {}, shape(kind, "absent"))),
+    );
   };
-  return html("section", { class: `seat card ${marked ? "marked" : ""}`, ...seatColour(seat) },
+  return html(
+    "section",
+    { class: `seat card ${marked ? "marked" : ""}`, ...seatColour(seat) },
     html("h3", {}, playerName(name, seat), html("span", { class: "badge" }, badge)),
-    html("div", { class: "places", "--across": Math.max(2, Math.ceil(Math.sqrt(goal))), ...counted(SQUARE) },
-      times(goal, (index) => html("span", {}, index < hand[SQUARE] && card(SQUARE, index)))),
-    html("div", { class: "piles" }, [CIRCLE, TRIANGLE, OCTAGON].map(pile)));
+    html(
+      "div",
+      { class: "places", "--across": Math.max(2, Math.ceil(Math.sqrt(goal))), ...counted(SQUARE) },
+      times(goal, (index) => html("span", {}, index < hand[SQUARE] && card(SQUARE, index))),
+    ),
+    html("div", { class: "piles" }, [CIRCLE, TRIANGLE, OCTAGON].map(pile)),
+  );
 }

@@ -25,15 +25,32 @@ export async function review(main, { id, signal }) {
     show(moment, position(game, chosen, choose));
   }
 
-  show(main, html("div", { class: "review" },
-    html("section", { class: "card overview" },
-      html("div", { class: "heading" },
-        html("div", {}, html("h1", {}, game.ending), html("p", { class: "muted" }, `${game.title}. `, sourceTag(game.exact))),
-        html("a", { class: "button", href: `/api/games/${id}/record`, download: true }, "Download the record")),
-      chart.element,
-      totals(game)),
-    moment,
-    html("section", { class: "card moves" }, list)));
+  show(
+    main,
+    html(
+      "div",
+      { class: "review" },
+      html(
+        "section",
+        { class: "card overview" },
+        html(
+          "div",
+          { class: "heading" },
+          html(
+            "div",
+            {},
+            html("h1", {}, game.ending),
+            html("p", { class: "muted" }, `${game.title}. `, sourceTag(game.exact)),
+          ),
+          html("a", { class: "button", href: `/api/games/${id}/record`, download: true }, "Download the record"),
+        ),
+        chart.element,
+        totals(game),
+      ),
+      moment,
+      html("section", { class: "card moves" }, list),
+    ),
+  );
   const costs = game.moves.map((move) => move.cost);
   choose(costs.indexOf(Math.max(...costs)));
   onKeys(signal, (key) => {
@@ -42,7 +59,20 @@ export async function review(main, { id, signal }) {
 }
 
 const grid = (header, rows) =>
-  html("table", {}, html("thead", {}, html("tr", {}, header.map((name) => html("th", {}, name)))), html("tbody", {}, rows));
+  html(
+    "table",
+    {},
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        header.map((name) => html("th", {}, name)),
+      ),
+    ),
+    html("tbody", {}, rows),
+  );
 
 const signed = (change, digits) =>
   html("td", { class: Math.abs(change) < 5e-4 ? "muted" : change > 0 ? "gain" : "loss" }, points(change, digits));
@@ -50,25 +80,44 @@ const signed = (change, digits) =>
 const verdict = (word) => html("span", { class: `verdict ${word}` }, word);
 
 function totals(game) {
-  const rows = game.players.map((player, seat) => html("tr", {},
-    html("th", {}, playerName(player.name, seat)),
-    html("td", {}, percent(player.start)),
-    [player.luck, -player.cost, player.others_cost].map((change) => signed(change, 1)),
-    html("td", {}, html("b", {}, percent(player.result, 0)))));
+  const rows = game.players.map((player, seat) =>
+    html(
+      "tr",
+      {},
+      html("th", {}, playerName(player.name, seat)),
+      html("td", {}, percent(player.start)),
+      [player.luck, -player.cost, player.others_cost].map((change) => signed(change, 1)),
+      html("td", {}, html("b", {}, percent(player.result, 0))),
+    ),
+  );
   return [
     html("div", { class: "totals" }, grid(["Player", "Start", "Luck", "Own errors", "Others' errors", "Result"], rows)),
-    html("p", { class: "muted footnote" }, "In points of win probability. Dots on the chart mark errors. ", game.exact
-      ? "Each row adds up to its result."
-      : "These are estimates by the pretrained critic, so a row adds up only roughly."),
+    html(
+      "p",
+      { class: "muted footnote" },
+      "In points of win probability. Dots on the chart mark errors. ",
+      game.exact
+        ? "Each row adds up to its result."
+        : "These are estimates by the pretrained critic, so a row adds up only roughly.",
+    ),
   ];
 }
 
 const moveRow = (game, move, onclick) =>
-  html("tr", { onclick },
+  html(
+    "tr",
+    { onclick },
     html("td", { class: "muted" }, move.turn),
-    html("td", {}, playerName(game.players[move.seat].name, move.seat), ` ${move.text} `, move.cost > 0 && verdict(move.verdict)),
+    html(
+      "td",
+      {},
+      playerName(game.players[move.seat].name, move.seat),
+      ` ${move.text} `,
+      move.cost > 0 && verdict(move.verdict),
+    ),
     move.luck === null ? html("td") : signed(move.luck, 1),
-    html("td", {}, move.cost > 0 && (100 * move.cost).toFixed(2)));
+    html("td", {}, move.cost > 0 && (100 * move.cost).toFixed(2)),
+  );
 
 function position(game, index, choose) {
   const { hands, to_move: mover } = game.positions[index];
@@ -76,21 +125,40 @@ function position(game, index, choose) {
   const step = (id, label, text, by) =>
     html("button", { id, class: "button", "aria-label": label, onclick: () => choose(index + by) }, text);
   return [
-    html("div", { class: "card" },
-      html("div", { class: "heading" },
+    html(
+      "div",
+      { class: "card" },
+      html(
+        "div",
+        { class: "heading" },
         html("h2", {}, move ? `Before turn ${move.turn}` : "The end"),
-        html("div", { class: "steps" }, step("earlier", "Earlier move", "←", -1), step("later", "Later move", "→", 1))),
+        html("div", { class: "steps" }, step("earlier", "Earlier move", "←", -1), step("later", "Later move", "→", 1)),
+      ),
       html("p", { class: "comment" }, move ? comment(game, move) : game.ending),
-      move && hands.length === 2 &&
-        html("a", { href: explorerLink(game.rules, hands[mover], hands[1 - mover]) }, "Open in the explorer")),
-    html("div", { class: "seats" }, hands.map((hand, seat) => board({
-      name: game.players[seat].name, seat, hand, goal: game.rules.goal, marked: seat === (move ? mover : game.winner),
-      badge: chanceText(game.chances[index][seat], game.exact),
-    }))),
+      move &&
+        hands.length === 2 &&
+        html("a", { href: explorerLink(game.rules, hands[mover], hands[1 - mover]) }, "Open in the explorer"),
+    ),
+    html(
+      "div",
+      { class: "seats" },
+      hands.map((hand, seat) =>
+        board({
+          name: game.players[seat].name,
+          seat,
+          hand,
+          goal: game.rules.goal,
+          marked: seat === (move ? mover : game.winner),
+          badge: chanceText(game.chances[index][seat], game.exact),
+        }),
+      ),
+    ),
   ];
 }
 
 const comment = (game, move) => [
-  playerName(game.players[move.seat].name, move.seat), ` ${move.text}. `, verdict(move.verdict),
+  playerName(game.players[move.seat].name, move.seat),
+  ` ${move.text}. `,
+  verdict(move.verdict),
   move.cost > 0 && ` Better by ${(100 * move.cost).toFixed(2)} points: ${move.best_text}.`,
 ];
