@@ -9,8 +9,8 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 IMAGES = Path(__file__).parent / "images"
-SEED = 
-TURNS_BEFORE_THE_PICTURE = 
+SEED = 49
+TURNS_BEFORE_THE_PICTURE = 10
 
 
 def wait_for_turn(page: Page) -> bool:

@@ -96,12 +96,11 @@ def _beside(path: Path) -> Path:
 def _save(record: "Record", path: Path) -> None:
     from shapes_env.record_files import record_text
 
-    if record.winner is None:
-        say(record.ending)
     if record.moves:
         path = _beside(path)  # a game takes long enough for another to take its file's name
         write_atomically(with_folder(path), record_text(record).encode())
-        say(f"The record is saved. Review it with: shapes review {shlex.quote(str(path))}")
+        stopped = f"{record.ending} " * (record.winner is None)
+        say(f"{stopped}The record is saved. Review it with: shapes review {shlex.quote(str(path))}")
 
 
 def review(

@@ -22,7 +22,7 @@ class Roster:
             policy = load(spec)
             self._agents[printable(spec, MAX_NAME)] = spec if Spec.parse(spec).name else policy
         self._agents |= {name: name for name in (*_FIRST, *NAMES)}
-        load("pretrained")  # or the first game would wait for torch
+        load("pretrained")  # so that no game waits for its libraries to load
 
     @property
     def names(self) -> list[str]:

@@ -9,7 +9,7 @@ from shapes_env.records import Record
 from shapes_env.rendering.picture import table_image
 from shapes_env.review import ERRORS, Review
 
-MAX_FRAMES = 1000
+MAX_FRAMES = 500
 
 _MILLISECONDS = 900
 
