@@ -12,7 +12,7 @@ from shapes_training.libraries.rllib import MaskedModule, ShapesMultiAgentEnv, a
 ROLLOUT = 4000
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=200_000)
+parser.add_argument("--steps", type=int, default=160_000)
 parser.add_argument("--goal", type=int, default=9, help="how many squares win")
 parser.add_argument("--env-runners", type=int, default=0, help="processes that play, besides this one")
 args = parser.parse_args()

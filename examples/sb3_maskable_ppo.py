@@ -11,7 +11,7 @@ from shapes_env import exact
 from shapes_training import LuckAdjustment, ShapesFeatures, ShapesVecEnv
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=2_000_000)
+parser.add_argument("--steps", type=int, default=1_000_000)
 parser.add_argument("--goal", type=int, default=9, help="how many squares win")
 parser.add_argument("--save", metavar="FILE.zip", help="keep the model, for `shapes grade FILE.zip`")
 args = parser.parse_args()

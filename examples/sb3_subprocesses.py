@@ -12,9 +12,9 @@ from shapes_env import exact
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=80_000)
+    parser.add_argument("--steps", type=int, default=60_000)
     parser.add_argument("--goal", type=int, default=9, help="how many squares win")
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("--workers", type=int, default=2)
     args = parser.parse_args()
 
     # The module's name before the colon makes each worker import it, which registers the id.

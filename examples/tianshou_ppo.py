@@ -19,7 +19,7 @@ from shapes_training.libraries.tianshou import Critic, MaskedActor, MaskInObserv
 GAMES, ROLLOUT = 64, 4096
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=300_000)
+parser.add_argument("--steps", type=int, default=200_000)
 parser.add_argument("--goal", type=int, default=9, help="how many squares win")
 args = parser.parse_args()
 

@@ -15,7 +15,7 @@ GAMES, ROLLOUT, BATCH_SIZE = 1024, 16, 2048
 LEARNING_RATE, ENTROPY, GAE_LAMBDA, CLIP = 3e-3, 0.1, 0.5, 0.2
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=4_000_000)
+parser.add_argument("--steps", type=int, default=3_000_000)
 parser.add_argument("--goal", type=int, default=9, help="how many squares win")
 args = parser.parse_args()
 

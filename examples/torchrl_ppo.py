@@ -17,7 +17,7 @@ from shapes_training.libraries.torchrl import ShapesTorchEnv
 GAMES, ROLLOUT, BATCH_SIZE = 1024, 16_384, 2048
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=3_000_000)
+parser.add_argument("--steps", type=int, default=2_000_000)
 parser.add_argument("--goal", type=int, default=9, help="how many squares win")
 args = parser.parse_args()
 
@@ -38,7 +38,9 @@ optimizer = torch.optim.Adam(objective.parameters(), lr=3e-3)
 
 updates = -(-args.steps // ROLLOUT)
 schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, updates)
-collector = Collector(env, actor, frames_per_batch=ROLLOUT, total_frames=updates * ROLLOUT)
+collector = Collector(
+    env, actor, frames_per_batch=ROLLOUT, total_frames=updates * ROLLOUT, auto_register_policy_transforms=False
+)
 for rollout in collector:
     with torch.no_grad():
         steps = add_advantages(rollout).reshape(-1)

@@ -78,9 +78,11 @@ class OnnxPolicy:
         if np.isnan(answer).any():
             raise InputError(f"{self.__name__} gives scores that are NaN.")
         if not self.sample:
-            return np.where(masks, answer, -np.inf).argmax(axis=1)
+            best: Array = np.where(masks, answer, -np.inf).argmax(axis=1)
+            return best
         chances: Array = answer * masks
-        return chances / chances.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        chances /= chances.sum(axis=1, keepdims=True)
+        return chances
 
     def _run(self, observations: Array, masks: Array) -> Array:
         count = len(masks)

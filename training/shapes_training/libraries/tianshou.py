@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import gymnasium
-import numpy as np
 import torch
 from gymnasium import spaces
 from torch import nn
@@ -21,18 +20,18 @@ from tianshou.data import Batch  # noqa: E402
 __all__ = ["Critic", "MaskInObservation", "MaskedActor", "as_policy"]
 
 
-class MaskInObservation(gymnasium.ObservationWrapper[dict[str, Array], Any, Array]):
+class MaskInObservation(gymnasium.ObservationWrapper[Any, Any, Array]):
     """The Gymnasium environment, observed as `{"obs": vector, "mask": legal actions}`."""
 
     def __init__(self, env: gymnasium.Env[Array, Any]) -> None:
         super().__init__(env)
         self._masks = env.get_wrapper_attr("action_masks")
         assert isinstance(env.action_space, spaces.Discrete)
-        mask = spaces.Box(0, 1, (int(env.action_space.n),), np.bool_)
+        mask = spaces.MultiBinary(int(env.action_space.n))
         self.observation_space = spaces.Dict(obs=env.observation_space, mask=mask)
 
     def observation(self, observation: Array) -> dict[str, Array]:
-        return {"obs": observation, "mask": self._masks().astype(np.bool_)}
+        return {"obs": observation, "mask": self._masks()}
 
 
 class Critic(nn.Module):
@@ -55,7 +54,7 @@ class MaskedActor(nn.Module):
 
     def forward(self, view: Any, state: Any = None, info: Any = None) -> tuple[torch.Tensor, Any]:
         logits = self.network(torch.as_tensor(view.obs, device=next(self.parameters()).device))
-        return logits.masked_fill(~torch.as_tensor(view.mask, device=logits.device), -torch.inf), state
+        return logits.masked_fill(torch.as_tensor(view.mask, device=logits.device) == 0, -torch.inf), state
 
 
 def as_policy(policy: nn.Module, *, sample: bool = False) -> Policy:

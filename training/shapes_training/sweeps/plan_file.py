@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import chdir
 from itertools import permutations
@@ -61,7 +62,21 @@ class _SeedList(Section):
 def load_plan(source: str | os.PathLike[str]) -> Plan:
     """The plan of a sweep preset or file. Every point of its grid, and each end of its search, is checked."""
     path = find_file(source, presets_folder() / "sweeps")
-    return _Reader(path).plan()
+    reader = _Reader(path)
+    _refuse_decimal_commas(path)
+    return reader.plan()
+
+
+def _refuse_decimal_commas(path: Path) -> None:
+    """To YAML, `[1,5, 2,5]` is four numbers. Only the spacing shows that two may have been meant."""
+    # Digits and brackets are single bytes in every encoding that is read, once UTF-16's zeros are gone.
+    for number, line in enumerate(path.read_bytes().replace(b"\0", b"").splitlines(), 1):
+        for listed in re.findall(rb"\[[-+\d.,eE ]*+\]", line.partition(b"#")[0]):
+            if b", " in listed and re.search(rb"\d,\d", listed):
+                raise InputError(
+                    f"{path}, line {number}: the commas in {listed.decode():.60} are ambiguous: "
+                    "write decimals with a point, and put a space after each comma."
+                )
 
 
 class _Reader:
@@ -208,7 +223,7 @@ class _Reader:
             config = self.first_valid(base, [others | {key: each} for others in ({}, *ends)])
             value = _read_back(config, key, each)
             if repr(value) in values:
-                raise self.refuse(self.places[key], f"{key}: has {value} twice. Decimals take a point, as in 0.5.")
+                raise self.refuse(self.places[key], f"{key}: has {value} twice.")
             values[repr(value)] = value
         return tuple(values.values())
 

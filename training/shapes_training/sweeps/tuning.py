@@ -17,6 +17,7 @@ from shapes_training.sweeps.plan import MAX_TRIALS
 from shapes_training.sweeps.trainable import ShapesTrial, resources_for, trial_parameters
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # each run folder has its metrics and curves already
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_MAX_PENDING_TRIALS_PG": str(MAX_TRIALS),  # the searcher decides how many start at once

@@ -1,0 +1,149 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from shapes_agents import load
+from shapes_agents.onnx_export import write_onnx
+from shapes_env import InputError, Rules
+from shapes_env.encoding import masks_of
+from shapes_env.policies import ask
+
+RUNTIME_ALONE = """
+import sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession("agent.onnx")
+numpy.save("actions.npy", session.run(["actions"], {"observations": numpy.load("positions.npy")})[0])
+assert not any(name.startswith(("shapes", "torch")) for name in sys.modules)
+"""
+
+
+def positions(rules, count):
+    """Random hands, a few of them huge, with a gift owed in some where the rules have that."""
+    rng = np.random.default_rng(0)
+    views = np.zeros((count, rules.observation_size), np.float32)
+    hands = rng.integers([14, 14, rules.goal, 2], size=(count, rules.num_players, 4))
+    hands[::97, :, :2] = 255
+    views[:, : 4 * rules.num_players] = hands.reshape(count, -1)
+    if rules.gifts_are_chosen:
+        views[:, -3:] = np.eye(10)[rng.integers(10, size=count), :3]
+    return views, masks_of(rules, views)
+
+
+def linear_model(path, weight, rows="n", mask_type=None, argmax=False):
+    """A foreign graph that scores `observations @ weight`. Given masks, it picks the last legal action."""
+    width, actions = weight.shape
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, [rows, width])]
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["scores"])]
+    output = helper.make_tensor_value_info("scores", TensorProto.FLOAT, [rows, actions])
+    if mask_type is not None:
+        inputs.append(helper.make_tensor_value_info("m", mask_type, [rows, actions]))
+        nodes = [helper.make_node("Cast", ["m"], ["scores"], to=TensorProto.FLOAT)]
+    if argmax:
+        nodes.append(helper.make_node("ArgMax", ["scores"], ["a"], axis=1, select_last_index=1))
+        output = helper.make_tensor_value_info("a", TensorProto.INT64, [rows, 1])
+    graph = helper.make_graph(nodes, "g", inputs, [output], [numpy_helper.from_array(weight.astype(np.float32), "w")])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    path = tmp_path_factory.mktemp("onnx") / "agent.onnx"
+    write_onnx(load("pretrained", 3, goal=5), path)
+    return path
+
+
+def test_an_export_run_by_onnxruntime_alone_picks_the_agents_actions(shapes, tmp_path):
+    shapes("export", "pretrained")
+    views, masks = positions(Rules(), 100_000)
+    np.save(tmp_path / "positions.npy", views)
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    subprocess.run([sys.executable, "-c", RUNTIME_ALONE], cwd=tmp_path, env=quiet, check=True)
+    second, first = np.sort(load("pretrained,sample=true")(views, masks))[:, -2:].T
+    clear = first - second > 1e-5
+    assert clear.mean() > 0.99
+    np.testing.assert_array_equal(np.load(tmp_path / "actions.npy")[clear], load("pretrained")(views, masks)[clear])
+
+
+@pytest.mark.parametrize(("players", "activation"), [(2, "relu"), (3, "silu"), (6, "tanh")])
+def test_the_graph_works_out_the_mask_and_the_same_probabilities_and_values(tmp_path, players, activation):
+    agent = replace(load("pretrained,sample=true", players), activation=activation)
+    write_onnx(agent, tmp_path / "agent.onnx")
+    views, masks = positions(agent.rules, 3000)
+    session = load(tmp_path / "agent.onnx")._session
+    chances, values = session.run(["probabilities", "values"], {"observations": views})
+    assert not chances[masks == 0].any()
+    np.testing.assert_allclose(chances, agent(views, masks), atol=1e-4)
+    np.testing.assert_allclose(values, agent.values(views), atol=1e-4, rtol=1e-4)
+
+
+def test_an_export_keeps_its_rules_samples_on_request_and_survives_pickling(exported):
+    policy = load(f"{exported},sample=true")
+    assert policy.rules == Rules(3, goal=5)
+    views, masks = positions(policy.rules, 50)
+    np.testing.assert_allclose(policy(views, masks), load("pretrained,sample=true", 3)(views, masks), atol=1e-4)
+    copy = pickle.loads(pickle.dumps(load(exported, goal=7)))
+    assert copy.rules.goal == 7
+    np.testing.assert_array_equal(copy(views, masks), policy(views, masks).argmax(axis=1))
+    with pytest.raises(InputError, match="made for 3 players, and this game has 2"):
+        load(exported, 2)
+
+
+@pytest.mark.parametrize("rows", ["n", 1, 7])
+def test_a_foreign_graphs_scores_are_masked_whatever_its_batch_size(tmp_path, rows):
+    weight = np.random.default_rng(1).normal(size=(8, 4))
+    views, masks = positions(Rules(), 100)
+    actions = load(linear_model(tmp_path / "MODEL.ONNX", weight, rows))(views, masks)
+    np.testing.assert_array_equal(actions, np.where(masks, views @ weight, -np.inf).argmax(axis=1))
+
+
+@pytest.mark.parametrize("mask_type", [TensorProto.BOOL, TensorProto.FLOAT, TensorProto.INT8])
+def test_a_foreign_graph_may_take_masks_and_give_actions(tmp_path, mask_type):
+    policy = load(linear_model(tmp_path / "model.onnx", np.zeros((8, 4)), mask_type=mask_type, argmax=True))
+    views, masks = positions(Rules(), 100)
+    np.testing.assert_array_equal(ask(policy, Rules(), views, masks), 3 - masks[:, ::-1].argmax(axis=1))
+
+
+def test_a_foreign_graph_with_the_wrong_spaces_is_told_both(tmp_path):
+    with pytest.raises(InputError, match=r"\('n', 4\) .* \('n', 2\)\. Shapes .* \(8,\).* Discrete\(4\)\.$"):
+        load(linear_model(tmp_path / "pole.onnx", np.zeros((4, 2))))
+    with pytest.raises(InputError, match="It fits 3 players and gift=choose"):
+        load(linear_model(tmp_path / "three.onnx", np.zeros((15, 6))))
+
+
+def test_scores_that_are_nan_are_refused(tmp_path):
+    with pytest.raises(InputError, match="NaN"):
+        load(linear_model(tmp_path / "model.onnx", np.full((8, 4), np.nan)))(*positions(Rules(), 3))
+
+
+def test_a_cut_file_and_a_newer_format_are_refused(exported, tmp_path):
+    content, path = exported.read_bytes(), tmp_path / "damaged.onnx"
+    for length in (0, 10, len(content) // 2, len(content) - 5):
+        path.write_bytes(content[:length])
+        with pytest.raises(InputError, match="damaged"):
+            load(path)
+    model = onnx.load(exported)
+    helper.set_model_props(model, {"shapes": json.dumps({"version": 2})})
+    onnx.save(model, path)
+    with pytest.raises(InputError, match="format version 2"):
+        load(path)
+
+
+def test_a_missing_runtime_gives_the_install_command(exported, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InputError, match=r'^This needs onnxruntime\. .* pip install "\.\[onnx\]"$'):
+        load(exported)
+
+
+def test_an_export_overwrites_nothing_and_needs_a_trained_agent(shapes, tmp_path):
+    (tmp_path / "agent.onnx").write_text("mine")
+    assert "overwrites nothing" in shapes("export", "pretrained", status=2).stderr
+    assert "cannot be exported" in shapes("export", "trader", "--out", "new.onnx", status=2).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

@@ -1,0 +1,37 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from shapes_agents import load
+from shapes_env import exact
+
+pytestmark = pytest.mark.integration
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+# Enough for a few updates on the short game.
+ARGUMENTS = {
+    "rllib_self_play": ["--steps", "8000", "--env-runners", "1"],
+    "sb3_maskable_ppo": ["--steps", "50000", "--save", "model.zip"],
+    "sb3_subprocesses": ["--steps", "4000"],
+    "tianshou_ppo": ["--steps", "12000"],
+    "torch_ppo": ["--steps", "100000"],
+    "torchrl_ppo": ["--steps", "100000"],
+}
+
+
+@pytest.mark.usefixtures("no_http")
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
+def test_an_example_trains_and_grades_its_policy(name, tmp_path):
+    command = [sys.executable, EXAMPLES / f"{name}.py", "--goal", "3", *ARGUMENTS[name]]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+    assert result.returncode == 0, result.stderr
+    score = float(re.fullmatch(r"Score against optimal: (.+)", result.stdout.splitlines()[-1])[1])
+    assert 0 < score <= 0.5
+    if "--save" in command:
+        assert exact.quick_grade(load(tmp_path / "model.zip"), goal=3).score_vs_optimal == pytest.approx(
+            score, abs=1e-4
+        )

@@ -1,0 +1,193 @@
+"""`shapes sweep` on a real Ray."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+import pytest
+
+from shapes_agents import load
+from shapes_env import InputError
+from shapes_training import train
+from shapes_training.sweeps import Sweep, load_plan
+from shapes_training.sweeps.ledger import Ledger
+
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("no_http")]
+
+# Only so that a hang ends.
+PATIENCE = 900
+
+
+@contextmanager
+def sweeping(folder, *arguments):
+    command = [sys.executable, "-P", "-m", "shapes_app", "sweep", *arguments]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, process, folder):
+    """The sweep's trials, once they meet the condition."""
+    for _ in range(10 * PATIENCE):
+        assert process.poll() is None, process.communicate()
+        with suppress(InputError):
+            trials = [trial for setting in Sweep.open(folder).settings for trial in setting.trials]
+            if condition(trials):
+                return trials
+        time.sleep(0.1)
+    pytest.fail("The sweep hangs.")
+
+
+def assert_same_weights(one, other):
+    for ours, theirs in zip(load(one).tensors().values(), load(other).tensors().values(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(tmp_path, monkeypatch, assert_on_loopback):
+    from ray.cluster_utils import Cluster
+
+    from shapes_training.libraries.ray import NO_TPUS, on_loopback
+
+    monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 98304}\nseeds: 2\ngrid: {ppo.gae_lambda: [0.5, 0.9]}"
+    )
+    with on_loopback():
+        cluster = Cluster()
+        try:
+            cluster.add_node(num_cpus=1, resources=NO_TPUS, include_dashboard=False)
+            second = cluster.add_node(num_cpus=1, resources=NO_TPUS)
+            doomed = f"{socket.gethostname()}/{second.node_id[:8]}"
+
+            def is_midway(trials):
+                nodes = {node for trial in trials for node in trial.nodes}
+                return len(nodes) == 2 and any(t.nodes == [doomed] and not t.ended and t.steps < 50_000 for t in trials)
+
+            with sweeping(tmp_path, "sweep.yaml", "--address", cluster.address, "--out", "out", "--json") as process:
+                wait_for(is_midway, process, tmp_path / "out")
+                assert_on_loopback()
+                (solution,) = (tmp_path / "cache").glob("*.bin")
+                written = solution.stat()
+                workers = [each for each in psutil.Process().children(True) if each.name().startswith("ray::Shapes")]
+                assert [str(solution) in {region.path for region in each.memory_maps()} for each in workers] == [
+                    True
+                ] * 2
+                cluster.remove_node(second, allow_graceful=False)
+                output, errors = process.communicate(timeout=PATIENCE)
+        finally:
+            cluster.shutdown()
+
+    assert process.returncode == 0, errors
+    assert "Traceback" not in errors
+    result = json.loads(output)
+    trials = [trial for setting in result["settings"] for trial in setting["trials"]]
+    assert [(trial["status"], trial["steps"]) for trial in trials] == [("finished", 98304)] * 4
+    moved = next(trial for trial in trials if trial["nodes"][0] == doomed and len(trial["nodes"]) == 2)
+    assert moved["restarts"] >= 1
+    assert (solution.stat().st_ino, solution.stat().st_mtime_ns) == (written.st_ino, written.st_mtime_ns)
+    undisturbed = train(tmp_path / moved["run"] / "config.yaml", tmp_path / "again", progress=False)
+    assert_same_weights(undisturbed, tmp_path / moved["run"])
+
+
+def test_an_interrupted_search_resumes_and_ends_with_a_config_that_trains(tmp_path, shapes, assert_on_loopback):
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents" / "mine.py").write_text("def policy(observations, masks):\n    return masks.argmax(axis=1)")
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, monitor.against: 'agents.mine:policy'}\nobjective: match\n"
+        "max_concurrent: 1\nsamples: 8\nsearch:\n  ppo.learning_rate: {low: 1e-6, high: 1e-2, log: true}\n"
+        "  network.actor: [[16], [32, 32]]\nearly_stopping: {keep: 0.25}"
+    )
+    out = tmp_path / "out"
+    with sweeping(tmp_path, "sweep.yaml", "--out", "out") as process:
+        wait_for(lambda trials: len(trials) > 1 and trials[1].curve, process, out)
+        assert_on_loopback()
+        assert "Another run is writing" in shapes("sweep", "--resume", "out", status=2).stderr
+        ray_processes = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, errors.splitlines()[-1]) == (130, "Stopped. Go on with: shapes sweep --resume out")
+    _, alive = psutil.wait_procs(ray_processes, timeout=60)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    before = Sweep.open(out)
+    first_agent = before.run(before.settings[0], 0).agent_file.stat().st_mtime_ns
+
+    table = shapes("sweep", "--resume", "out")
+    assert "\x1b" not in table.stdout + table.stderr
+    sweep = Sweep.open(out)
+    assert len(sweep.settings) == 8
+    assert {setting.status for setting in sweep.settings} == {"finished", "stopped"}
+    assert [each.values for each in sweep.settings[: len(before.settings)]] == [each.values for each in before.settings]
+    assert sweep.run(sweep.settings[0], 0).agent_file.stat().st_mtime_ns == first_agent
+    for setting in sweep.settings:  # a stopped trial has its agent too
+        assert sweep.run(setting, 0).agent.provenance["steps"] == setting.trials[0].steps
+    assert f"Setting {sweep.best.number} is best" in table.stdout
+    shapes("train", "out/best.yaml", "--out", "again")
+    assert_same_weights(tmp_path / "again", sweep.run(sweep.best, 0))
+
+
+def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes):
+    (tmp_path / "mine.py").write_text(
+        "def policy(observations, masks):\n    assert len(masks) < 10, 'too many'\n    return masks.argmax(axis=1)"
+    )
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 4096}\nobjective: match\nretries: 1\nmax_concurrent: 1\n"
+        "grid:\n  monitor.against: [trader, 'mine.py:policy']\n  ppo.learning_rate: [1e-3, 1e6]"
+    )
+    output = shapes("sweep", "sweep.yaml", "--out", "out").stdout
+    trials = [setting.trials[0] for setting in Sweep.open(tmp_path / "out").settings]
+    assert [(each.status, each.restarts) for each in trials] == [
+        ("finished", 0),
+        ("failed", 0),
+        ("failed", 1),
+        ("failed", 0),
+    ]
+    assert "Setting 1, seed 0 failed: The run diverged" in output
+    assert "too many" in trials[2].error
+    assert "Setting 0 is best" in output
+
+
+def test_a_trial_that_could_never_start_or_a_dead_address_is_refused(tmp_path, shapes):
+    (tmp_path / "sweep.yaml").write_text(f"config: smoke\ngrid: {{threads: [1, {min(os.cpu_count() + 1, 256)}]}}")
+    assert "and this machine has" in shapes("sweep", "sweep.yaml", status=2).stderr
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert "No Ray cluster answers" in shapes("sweep", "smoke", "--address", address, status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["sweep.yaml"]
+
+
+def test_a_dashboard_that_is_asked_for_keeps_to_loopback(assert_on_loopback):
+    from http.client import HTTPConnection
+
+    from shapes_training.libraries.ray import local_ray
+
+    with local_ray(dashboard=True, num_cpus=1, object_store_memory=10**8) as address:
+        connection = HTTPConnection(address, timeout=PATIENCE)
+        connection.request("GET", "/")
+        assert connection.getresponse().status == 200
+        assert_on_loopback()
+
+
+def test_the_search_closes_in_on_the_best_value(tmp_path):
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nsamples: 40\nsearch:\n  ppo.gae_lambda: {low: 0, high: 1}\n  ppo.batch_size: [512, 1000]"
+    )
+    ledger = Ledger(Sweep(tmp_path, load_plan(tmp_path / "sweep.yaml")))
+    while job := ledger.next_job():
+        ledger.note_progress(job, [(job.config.total_steps, 1 - abs(job.config.ppo.gae_lambda - 0.3))], "node")
+    settings = ledger.sweep.settings
+    misses = [abs(setting.values["ppo.gae_lambda"] - 0.3) for setting in settings]
+    assert np.median(misses[20:]) < np.median(misses[:10])
+    assert ledger.sweep.best.score > 0.97
+    failed = [setting for setting in settings if setting.status == "failed"]
+    assert 0 < len(failed) < 20
+    assert all("must divide" in setting.trials[0].error for setting in failed)

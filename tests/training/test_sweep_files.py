@@ -1,0 +1,157 @@
+import json
+import sys
+
+import pytest
+
+from shapes_env import InputError
+from shapes_training.config_files import presets_folder
+from shapes_training.sweeps import load_plan, run_sweep
+
+CLEAN = """\
+config: smoke
+set:
+  total_steps: 2000000
+objective: match
+seeds: 2
+grid:
+  ppo.gae_lambda: [0.5, 0.9]
+  network.actor: [[32], [64, 64]]
+samples: 3
+search:
+  ppo.learning_rate: {low: 0.0001, high: 0.01, log: true}
+  ppo.n_epochs: {low: 1, high: 4}
+  network.activation: [silu, tanh]
+early_stopping:
+  after: 0.25
+"""
+
+AS_TYPED = """\
+# comment
+Config: SMOKE
+SET: {Total_Steps: 2e6}
+objective: "Match"
+seeds: ["0", 1]
+max_concurrent:
+Grid:
+  PPO:
+    gae_lambda: ["0.5", 9e-1]
+  network.actor: [32, [64, 64]]
+  league:
+samples: '3'
+search:
+  ppo:
+    learning_rate: {LOW: 1e-4, High: "1e-2", log: yes}
+    n_epochs: {low: 1, high: 4}
+  network.activation: [SiLU, TANH]
+early_stopping: true
+"""
+
+
+@pytest.fixture
+def plan_of(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "sweep.yaml").write_bytes(text.encode(encoding))
+        return load_plan(tmp_path / "sweep.yaml")
+
+    return read
+
+
+def test_a_plan_has_the_types_of_the_config_and_counts_its_trials(plan_of):
+    plan = plan_of(CLEAN)
+    assert (plan.settings, plan.trials, plan.seeds) == (12, 24, (0, 1))
+    assert [list(plan.grid_point(number).values()) for number in (0, 1, 2, 4)] == [
+        [0.5, [32]],
+        [0.5, [64, 64]],
+        [0.9, [32]],
+        [0.5, [32]],
+    ]
+    assert [dimension.whole for dimension in plan.search.values()] == [False, True, False]
+    config = plan.config(plan.grid_point(3) | {"ppo.learning_rate": 0.002}, seed=1)
+    assert (config.seed, config.network.actor, config.ppo.learning_rate.end) == (1, (64, 64), 0.002)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(AS_TYPED, "utf-8"), (CLEAN, "utf-8-sig"), (CLEAN.replace("\n", "  \r\n"), "utf-16")]
+)
+def test_files_as_people_write_them_give_the_same_plan(plan_of, text, encoding):
+    assert plan_of(text, encoding) == plan_of(CLEAN)
+
+
+def test_paths_are_taken_from_the_sweep_file(tmp_path):
+    folder = tmp_path / "mes expériences"
+    folder.mkdir()
+    (folder / "base.yaml").write_text("extends: smoke\nseed: 7")
+    (folder / "mine.py").write_text("def policy(observations, masks):\n    return masks.argmax(axis=1)")
+    grid = {"monitor.against": ["mine.py:policy", "Trader"], "league.opponents.mine.py:policy": [0, 1]}
+    (folder / "sweep.json").write_text(json.dumps({"config": "base.yaml", "seeds": 2, "grid": grid}))
+    plan, mine = load_plan(folder / "sweep.json"), f"{folder.resolve() / 'mine.py'}:policy"
+    assert plan.seeds == (7, 8)
+    assert plan.grid["monitor.against"] == (mine, "trader")
+    assert plan.config(plan.grid_point(1), 7).league.opponents[mine] == 1
+
+
+def test_values_that_are_valid_only_together_are_taken(plan_of):
+    plan = plan_of("config: smoke\nset: {ppo.n_envs: 3}\ngrid: {ppo.batch_size: [12, 24]}")
+    assert plan.config(plan.grid_point(1), 0).ppo.batch_size == 24
+
+
+def test_trials_measure_themselves_as_the_objective_and_early_stopping_need(plan_of):
+    plan = plan_of("config: smoke\nset: {total_steps: 10_000}\nearly_stopping: {after: 0.1, keep: 0.25}")
+    monitor = plan.config({}, 0).monitor
+    assert (monitor.quick_grade, monitor.every, plan.early_stopping.rungs) == (True, 1000, [0.1, 0.4])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("grids: {}", "line 2: grids: unknown key. Did you mean 'grid'"),
+        ("version: 2", "line 2: .*format version 2"),
+        ("grid:\n  ppo.gama: [1]", "line 3: ppo.gama: unknown key. Did you mean 'gamma'"),
+        ("grid:\n  ppo.gamma: [0.5, 2]", "line 3: ppo.gamma: must be less than or equal to 1"),
+        ("grid:\n  ppo.gamma: 0.5", "line 3: ppo.gamma: needs a list"),
+        ("grid:\n  ppo.gamma:", "line 3: ppo.gamma: needs a list"),
+        ("grid:\n  ppo.vf_coef: [0.5, 5e-1]", "line 3: ppo.vf_coef: has 0.5 twice"),
+        ("grid:\n  ppo.vf_coef: [1,5, 2,25]", "line 3: the commas .* are ambiguous"),
+        ("grid:\n  ppo.gamma: [1]\n  PPO: {gamma: [1]}", "line 4: ppo.gamma is given twice"),
+        ("set: {ppo.gamma: 1}\ngrid: {ppo.gamma: [1]}", "line 3: ppo.gamma is given twice, first under set"),
+        ("grid:\n  ppo.ent_coef: [1]\n  ppo.ent_coef.end: [0]", "line 4: .* swept as a whole"),
+        ("grid:\n  seed: [1, 2]", "line 3: list seeds under"),
+        ("grid:\n  ppo.n_envs: [256, 100]", "line 3: .*must divide"),
+        ("grid:\n  monitor.against: [tradr]", "Did you mean 'trader'"),
+        ("seeds: 0", "line 2: seeds: must be greater than or equal to 1"),
+        ("seeds: [1, 1]", "line 2: seeds: a seed is given twice"),
+        ("seeds: 2\nSeeds: 3", "line 3: 'seeds' is given twice"),
+        ("seeds: 9000\ngrid: {ppo.gamma: [0, 1]}", "limit of 10,000"),
+        ("samples: 5", "line 2: samples: needs a `search`"),
+        ("search: {ppo.gamma: [1]}", "line 2: search: needs `samples`"),
+        ("samples: 2\nsearch:\n  ppo.gamma: {low: 1, high: 0}", "line 4: .*must be below high"),
+        ("samples: 2\nsearch:\n  ppo.gamma: {low: 0, high: 1, log: true}", "line 4: .*above 0"),
+        ("samples: 2\nsearch:\n  ppo.gamma: {low: 0}", "line 4: .*high: is missing"),
+        ("samples: 2\nsearch:\n  ppo.n_epochs: {low: 1.5, high: 3}", "line 4: .*whole number"),
+        ("early_stopping: {keep: 1}", "line 2: early_stopping.keep"),
+        ("set: {game.num_players: 3}", "Write `objective: match`"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(plan_of, text, message):
+    with pytest.raises(InputError, match=rf"sweep\.yaml.*{message}"):
+        plan_of(f"config: smoke\n{text}\n")
+
+
+@pytest.mark.parametrize("name", [path.stem for path in (presets_folder() / "sweeps").glob("*.yaml")])
+def test_presets_are_found_by_name(name):
+    assert load_plan(name.upper()).trials > 1
+
+
+def test_the_command_checks_a_file_and_writes_nothing(shapes, tmp_path):
+    assert json.loads(shapes("sweep", "smoke", "--check", "--json").stdout)["trials"] == 4
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_ray_gives_the_install_command_and_a_used_folder_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(InputError, match=r'^This needs ray\. .* pip install "\.\[tune\]"$'):
+        run_sweep("smoke", tmp_path / "new")
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(InputError, match="overwrites nothing"):
+        run_sweep("smoke", tmp_path)
