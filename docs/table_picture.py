@@ -19,9 +19,9 @@ def wait_for_turn(page: Page) -> bool:
     return page.locator("#hint").count() > 0
 
 
-def play_as_trader(page: Page) -> None:
+def play(page: Page, exchanging: bool) -> None:
     moves = page.locator("main").get_attribute("data-at")
-    page.keyboard.press("t" if page.locator("#action-2[aria-disabled=false]").count() else "r")
+    page.keyboard.press("t" if exchanging and page.locator("#action-2[aria-disabled=false]").count() else "r")
     page.wait_for_selector(f'main:not([data-at="{moves}"])')
 
 
@@ -30,13 +30,14 @@ def take_pictures(page: Page) -> None:
     page.get_by_role("combobox", name="Seat 2").select_option("optimal")
     page.get_by_role("button", name="Start the game").click()
     page.get_by_label("Pace").select_option("instant")
+    page.mouse.move(0, 0)
     turns = 0
     while wait_for_turn(page):
         if turns == TURNS_BEFORE_THE_PICTURE:
             page.keyboard.press("h")
             page.wait_for_selector(".value")
             page.screenshot(path=IMAGES / "table.png", full_page=True)
-        play_as_trader(page)
+        play(page, exchanging=turns < TURNS_BEFORE_THE_PICTURE)  # so that the review has errors to show
         turns += 1
     page.keyboard.press("v")
     page.wait_for_selector(".chart")

@@ -13,6 +13,7 @@ from shapes_training.report.learning import learning_figure
 
 TINY = {
     "total_steps": 1024,
+    "report": False,
     "game.goal": 3,
     "ppo.n_envs": 64,
     "ppo.n_steps": 8,
@@ -73,7 +74,7 @@ def test_a_report_for_six_players_says_what_it_leaves_out(tmp_path):
     write_report([run], tmp_path / "report.html", may_solve=True)
     text = Page(tmp_path / "report.html").text
     assert "Only the two-player game is solved" in text
-    assert "luck-adjusted by the critic. An even share is 0.167" in text
+    assert "200 games a match. An even share is 0.167" in text
 
 
 def test_the_curve_is_the_distance_from_perfect_play(graded):

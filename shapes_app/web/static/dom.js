@@ -25,6 +25,11 @@ export function show(element, ...children) {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
+export function grid(header, rows) {
+  const titles = header.map((title) => html("th", {}, title));
+  return html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, rows));
+}
+
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);

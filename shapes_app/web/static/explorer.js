@@ -1,6 +1,6 @@
 // Any two hands, with the best move beside an agent's choice. The address holds the position, so it can be kept.
 
-import { capital, complain, html, percent, points, show } from "./dom.js";
+import { capital, complain, grid, html, percent, points, show } from "./dom.js";
 import { field, ruleFields, select } from "./fields.js";
 import { board, shape, SHAPES, sourceTag, SQUARE } from "./pieces.js";
 import { ask, WAITING } from "./server.js";
@@ -145,19 +145,6 @@ function verdicts({ exact, best, choices }, agent) {
         ? " gives nothing away here."
         : ` gives away ${(100 * cost).toFixed(2)} points of win probability here.`,
     ),
-    html(
-      "table",
-      {},
-      html(
-        "thead",
-        {},
-        html(
-          "tr",
-          {},
-          ["Move", "Wins", "Points", "Agent"].map((name) => html("th", {}, name)),
-        ),
-      ),
-      html("tbody", {}, choices.map(row)),
-    ),
+    grid(["Move", "Wins", "Points", "Agent"], choices.map(row)),
   ];
 }

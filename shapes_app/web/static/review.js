@@ -1,7 +1,7 @@
 // A game's review: luck told apart from skill, and every move graded.
 
 import { chanceChart } from "./chart.js";
-import { html, onKeys, percent, points, show } from "./dom.js";
+import { grid, html, onKeys, percent, points, show } from "./dom.js";
 import { explorerLink } from "./explorer.js";
 import { board, chanceText, playerName, sourceTag } from "./pieces.js";
 import { ask, WAITING } from "./server.js";
@@ -57,22 +57,6 @@ export async function review(main, { id, signal }) {
     if (key === "arrowleft" || key === "arrowright") choose(chosen + (key === "arrowleft" ? -1 : 1));
   });
 }
-
-const grid = (header, rows) =>
-  html(
-    "table",
-    {},
-    html(
-      "thead",
-      {},
-      html(
-        "tr",
-        {},
-        header.map((name) => html("th", {}, name)),
-      ),
-    ),
-    html("tbody", {}, rows),
-  );
 
 const signed = (change, digits) =>
   html("td", { class: Math.abs(change) < 5e-4 ? "muted" : change > 0 ? "gain" : "loss" }, points(change, digits));

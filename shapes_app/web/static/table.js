@@ -123,10 +123,7 @@ function tray(game, fresh) {
   const last = game.log.at(-1);
   const dice = last?.dice.length ? last.dice : [0, 0];
   const double = last && isDouble(last.dice);
-  const cost =
-    double &&
-    last.luck !== null &&
-    ` ${points(last.luck)} points of win probability${game.exact ? "" : ", by estimate"}.`;
+  const cost = double && last.luck !== null && ` ${points(last.luck)} points${game.exact ? "" : ", by estimate"}.`;
   return [
     html(
       "div",
@@ -136,7 +133,12 @@ function tray(game, fresh) {
     html(
       "div",
       {},
-      html("p", {}, last ? sentence(game, last) : "A new game.", cost && html("span", { class: "cost" }, cost)),
+      html(
+        "p",
+        {},
+        last ? sentence(game, last) : "A new game.",
+        cost && html("span", { class: "cost", title: "Points of win probability" }, cost),
+      ),
       html("p", { class: "status" }, game.status),
     ),
   ];

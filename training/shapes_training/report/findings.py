@@ -22,8 +22,8 @@ from shapes_training.matches import Match, evaluate
 from shapes_training.run_folder import Row, Run
 
 _MOST_GAMES = 6000
-_MOST_GAMES_FOR_A_CRITIC = 300
-"""It judges every outcome of every roll, which makes a game both slower and more telling."""
+_MOST_ADJUSTED_GAMES = 2000
+"""Taking out the luck makes a game both slower and more telling."""
 _LANDMARKS = ("trader", "heuristic")
 
 
@@ -64,11 +64,11 @@ def examine(run: Run, history: History, may_solve: bool) -> Findings:
     config, agent = history.config, run.agent
     rules = config.game.rules
     solved = config.monitor.quick_grade or (may_solve and is_quick_to_solve(rules))
-    by_critic = rules.num_players > 2
-    games = max(2, min(config.monitor.games, _MOST_GAMES_FOR_A_CRITIC if by_critic else _MOST_GAMES))
-    settings = {"luck_adjustment": solved or by_critic, "max_cycles": config.game.max_cycles, **rules.as_dict()}
+    games = max(2, min(config.monitor.games, _MOST_GAMES))
+    match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
+    settings = {"luck_adjustment": solved, "max_cycles": config.game.max_cycles, **rules.as_dict()}
     opponents = [*COMPILED, "heuristic", *["optimal"] * solved]
-    matches = [replace(evaluate(agent, name, games, **settings), agent=history.name) for name in opponents]
+    matches = [replace(evaluate(agent, name, match_games, **settings), agent=history.name) for name in opponents]
     if not solved:
         return Findings(history, agent, matches, None)
     solution = exact.solve(**rules.as_dict())

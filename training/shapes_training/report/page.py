@@ -59,7 +59,7 @@ def _figures(findings: Findings) -> dict[str, str]:
     figures: dict[str, str] = {}
     if findings.grading is not None:
         grade = findings.grading.grade
-        figures["score against optimal"] = _with_margin(grade.score_vs_optimal, grade.interval, 5)
+        figures["score against optimal"] = _with_margin(max(grade.score_vs_optimal, 0), grade.interval, 5)
     trader = next(match for match in findings.matches if match.against == "trader")
     figures["score against trader"] = _score(trader)
     if history.rows:
@@ -97,7 +97,7 @@ def _with_margin(value: float, interval: tuple[float, float], digits: int) -> Ht
 
 
 def _score(match: Match) -> Html:
-    return _with_margin(match.score, match.interval, 4 if match.luck_adjusted_by == "solution" else 3)
+    return _with_margin(match.score, match.interval, 4 if match.luck_adjusted_by else 3)
 
 
 def _results(findings: Sequence[Findings]) -> Iterator[Html]:
