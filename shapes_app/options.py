@@ -17,7 +17,10 @@ RuleFlags = Annotated[
 Players = Annotated[
     int | None, typer.Option("--players", metavar="N", help="2 to 6. By default the agent file's, or 2.")
 ]
-Games = Annotated[str, typer.Option("--games", metavar="N", help="Games in each match, such as 1e6.")]
+Games = Annotated[
+    str | None,
+    typer.Option("--games", metavar="N", help="In each match. By default 100,000 with two players, else 10,000."),
+]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Decides the dice and every other draw.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -30,5 +33,7 @@ def rules_from(flags: list[str] | None, players: int | None = None) -> dict[str,
     return options
 
 
-def count_from(flag: str, text: str) -> int:
-    return int(like(0, flag, text))
+def games_from(text: str | None, players: int) -> int:
+    """Larger tables get fewer by default, since a critic takes far longer over luck than the solution does."""
+    default = 100_000 if players == 2 else 10_000
+    return default if text is None else int(like(default, "--games", text))

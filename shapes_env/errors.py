@@ -33,9 +33,9 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
 def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     """The choice that `value` spells, in any letter case."""
     choices = list(choices)
-    if not isinstance(value, str) or value.lower() not in choices:
+    if not isinstance(value, str) or value.strip().lower() not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-    return value.lower()
+    return value.strip().lower()
 
 
 def check_version(source: str, found: Any, newest: int) -> None:

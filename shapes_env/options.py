@@ -40,7 +40,7 @@ class Rules:
             object.__setattr__(self, name, value)
 
     @classmethod
-    def of(cls, **options: Any) -> Self:
+    def of(cls, /, **options: Any) -> Self:
         """Like the constructor, with a helpful error for an unknown option."""
         known = [field.name for field in fields(cls)]
         for name in options:

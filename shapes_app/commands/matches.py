@@ -27,7 +27,7 @@ def evaluate(
         typer.Option(metavar="AGENT", help="Fills the other seats of one match. By default each built-in."),
     ] = None,
     players: options.Players = None,
-    games: options.Games = "100000",
+    games: options.Games = None,
     seed: options.Seed = 0,
     rule: options.RuleFlags = None,
     raw: Raw = False,
@@ -38,15 +38,15 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Play matches with rotating seats, and give each score with its 95% interval."""
-    count, rules = options.count_from("--games", games), options.rules_from(rule, players)
+    rules = options.rules_from(rule, players)
     if save is None and save_games is not None:
         raise InputError("--save-games needs a folder: add --save DIR.")
     folder = save and empty_folder("--save", save)
     saved = whole_number("--save-games", 10 if save_games is None else save_games, 1, MAX_SAVED_GAMES)
     with results_only():
-        matches = play_matches(agent, against or [], count, seed, not raw, rules)
+        matches = play_matches(agent, against or [], games, seed, not raw, rules)
         if folder is not None:
-            _save_games(matches, min(saved, count), seed, folder)
+            _save_games(matches, min(saved, matches[0].games), seed, folder)
     if json:
         # The first match's figures stand at the top too, for the usual case of one opponent.
         show_json(asdict(matches[0]) | {"matches": matches})
@@ -55,7 +55,7 @@ def evaluate(
 
 
 def play_matches(
-    agent: str, opponents: list[str], games: int, seed: int, adjust: bool, rule_options: dict[str, Any]
+    agent: str, opponents: list[str], games: str | None, seed: int, adjust: bool, rule_options: dict[str, Any]
 ) -> list["Match"]:
     """One match for each opponent. With none, one for each built-in that can play at the table."""
     from dataclasses import replace
@@ -66,12 +66,13 @@ def play_matches(
     from shapes_training import evaluate
 
     rules, (policy, *others) = load_all([agent, *opponents], **rule_options)
+    count = options.games_from(games, rules.num_players)
     if not opponents:
         opponents = list(NAMES if adjust and is_quick_to_solve(rules) else COMPILED)
         others = [resolve(name, rules) for name in opponents]
     settings = {"luck_adjustment": adjust, "progress": True, **rules.as_dict()}
     return [
-        replace(evaluate(policy, other, games, seed, **settings), agent=agent, against=name)
+        replace(evaluate(policy, other, count, seed, **settings), agent=agent, against=name)
         for name, other in zip(opponents, others, strict=True)
     ]
 
@@ -116,7 +117,7 @@ def show_matches(matches: list["Match"]) -> None:
 def tournament(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=options.AGENT_HELP)],
     players: options.Players = None,
-    games: options.Games = "100000",
+    games: options.Games = None,
     seed: options.Seed = 0,
     rule: options.RuleFlags = None,
     raw: Raw = False,
@@ -124,9 +125,11 @@ def tournament(
 ) -> None:
     """Play a round robin, and give the cross-table and ratings."""
     import shapes_training
+    from shapes_agents.loading import load_all
 
-    count, rules = options.count_from("--games", games), options.rules_from(rule, players)
+    rules = options.rules_from(rule, players)
     with results_only():
+        count = options.games_from(games, load_all(agents, **rules)[0].num_players)
         result = shapes_training.tournament(agents, count, seed, luck_adjustment=not raw, progress=True, **rules)
     if json:
         show_json(result)

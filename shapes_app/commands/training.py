@@ -73,7 +73,7 @@ def _result(run: "Run") -> dict[str, Any]:
     config = run.config
     # Solving a game for the sake of this table would take longer than a small run does.
     adjust = config.monitor.quick_grade or config.game.num_players > 2
-    matches = play_matches(str(run.agent_file), [], config.monitor.games * (1 if adjust else 10), config.seed, adjust, {})
+    matches = play_matches(str(run.agent_file), [], str(config.monitor.games), config.seed, adjust, {})
     return {"run": str(run.path), **run.metrics[-1], "matches": matches}
 
 

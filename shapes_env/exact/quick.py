@@ -39,4 +39,5 @@ def quick_grade(policy: str | Policy, *, games: int = 30_000, seed: int = 0, **r
     loss = Mean()
     for wave in play_games(rules, lineup, games, seed, given_away):
         loss.add(wave.measured)
-    return QuickGrade(0.5 - loss.value, score_interval(0.5 - loss.value, loss.standard_error))
+    score = max(0.0, 0.5 - loss.value)
+    return QuickGrade(score, score_interval(score, loss.standard_error))

@@ -16,8 +16,9 @@ from shapes_env.progress import Report
 from shapes_env.rules import OCTAGON, PAID_IN, PRICE, TRIANGLE
 from shapes_env.table import Moves
 
-_POSITIONS_A_CALL = 16_384
+_POSITIONS_A_CALL = 32_768
 _TRIAL_TURNS = 750_000
+_NEGLIGIBLE_SHARE = 3e-4
 
 
 def check_repeatable(policy: Policy, rules: Rules) -> None:
@@ -35,25 +36,26 @@ def check_repeatable(policy: Policy, rules: Rules) -> None:
 
 def caps_in_play(rules: Rules, policies: Sequence[Policy]) -> list[Caps]:
     """Caps for each of two policies, from the hands that they hold in trial games against each other."""
-    most = np.zeros((2, 4), np.float32)
-
-    def note_hands(moves: Moves, seats: Array) -> Array:
-        by_first = moves.seats == seats[moves.games]
-        for index, rows in enumerate((by_first, ~by_first)):
-            most[index] = np.maximum(most[index], moves.observations[rows, :4].max(axis=0, initial=0))
-        return np.zeros(len(seats))
-
-    for _ in play_games(rules, policies, affordable_games(rules, policies, _TRIAL_TURNS), 1, note_hands):
-        pass
     usual = Caps.for_rules(rules)
-    # More triangles than would buy every square are of use to nobody.
+
+    def count_large_hands(moves: Moves, seats: Array) -> Array:
+        """`(games, policy, 2)`: the turns spent beyond the usual triangles, and with an octagon."""
+        cells = 2 * moves.games + (moves.seats != seats[moves.games])
+        beyond = moves.observations[:, TRIANGLE] > usual.triangles, moves.observations[:, OCTAGON] > 0
+        return np.stack([np.bincount(cells, flags, 2 * len(seats)).reshape(-1, 2) for flags in beyond], axis=-1)
+
+    waves = list(play_games(rules, policies, affordable_games(rules, policies, _TRIAL_TURNS), 1, count_large_hands))
+    large = np.concatenate([wave.measured for wave in waves]) > 0
+    rewards = np.concatenate([wave.rewards for wave in waves])
+    # Only games that a policy does not lose count: trained agents do odd things once all is lost.
     return [
         replace(
             usual,
-            triangles=max(usual.triangles, min(int(hand[TRIANGLE]), PRICE * rules.goal)),
-            octagons=min(int(hand[OCTAGON]), usual.octagons),
+            triangles=max(usual.triangles, PRICE * rules.goal) if hoards else usual.triangles,
+            octagons=usual.octagons if buys else 0,
         )
-        for hand in most
+        for index, results in enumerate((rewards, -rewards))
+        for hoards, buys in [(large[:, index] & (results >= 0)[:, None]).mean(axis=0) > _NEGLIGIBLE_SHARE]
     ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule
 from stable_baselines3.common.vec_env import VecEnv
@@ -65,6 +66,8 @@ class Learner:
             **config.ppo.model_dump(exclude={"n_envs", "optimizer", "learning_rate", "ent_coef"}),
         )
         self.model.set_logger(Logger(None, []))
+        # Left to itself, SB3 makes one for each `learn`, in a reference cycle that holds on to a rollout.
+        self._callback = ConvertCallback(None)
         assert isinstance(self.model.policy, ShapesPolicy)
         self.policy = self.model.policy
         if first_weights is not None:
@@ -82,7 +85,7 @@ class Learner:
         # SB3 goes on from these, and resets no game, as long as they are set.
         model._last_obs = self.league.observations
         model._last_episode_starts = np.zeros(config.ppo.n_envs, np.bool_)
-        model.learn(rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        model.learn(rollout, self._callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         if isinstance(self.env, LuckWithLessons):
             self.env.teach(self.policy, rollout, config.ppo.batch_size)
         if not all(parameter.abs().max() < _LARGEST_WEIGHT for parameter in self.policy.parameters()):

@@ -1,0 +1,57 @@
+"""The solver beside plain value iteration, and the time that grading takes."""
+
+import os
+import resource
+import tempfile
+import time
+from collections.abc import Iterator
+
+from benchmarks.plain_solver import plain_value
+from benchmarks.timing import machine, print_table, seconds
+from shapes_agents import load
+from shapes_env import Rules, exact
+from shapes_env.exact import store
+from shapes_env.exact.grid import Grid
+from shapes_env.exact.sweeps import TOLERANCE
+
+
+def rows() -> Iterator[list[str]]:
+    exact.grade(load("pretrained", goal=1))  # compile first
+    start = time.perf_counter()
+    solution = exact.solve()
+    own = time.perf_counter() - start
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    value = f"{solution.first_player_win_probability:.6f} ± {solution.error_estimate:.0e}"
+    yield ["Solving, and storing the solution", f"{own:.1f}", f"{value}, peak memory {memory:.1f} GB"]
+
+    grid = Grid(Rules(), solution.caps)
+    yield [
+        "Opening and checking the stored solution",
+        f"{seconds(lambda: store._open(store.cache_path(grid), grid)):.2f}",
+        "",
+    ]
+
+    agent = load("pretrained")
+    yield ["Quick grade of `pretrained`", f"{seconds(lambda: exact.quick_grade(agent)):.1f}", ""]
+    yield ["Exact score of `pretrained`", f"{seconds(lambda: exact.score(agent)):.1f}", ""]
+    yield [
+        "Full grade of `pretrained`: score, exploitability, losses",
+        f"{seconds(lambda: exact.grade(agent)):.1f}",
+        "",
+    ]
+
+    start = time.perf_counter()
+    plain = plain_value(Rules(), solution.caps, TOLERANCE / 2)  # the solver's tolerance is in rewards, from -1 to 1
+    peer = time.perf_counter() - start
+    yield [
+        "Plain value iteration, same caps and tolerance",
+        f"{peer:.0f}",
+        f"{plain:.6f}, {peer / own:.1f} times as long",
+    ]
+
+
+if __name__ == "__main__":
+    print(f"{machine()}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SHAPES_CACHE_DIR"] = folder
+        print_table(["What", "Seconds", "Result"], rows())

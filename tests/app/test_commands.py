@@ -1,0 +1,83 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+SMALL = ("--rule", "goal=2")
+
+
+def test_help_and_a_config_error_load_nothing_heavy():
+    script = """
+import sys
+from shapes_app.cli import main
+for sys.argv[1:] in (["--help"], ["train", "smoke", "--set", "sed=1"]):
+    try:
+        main()
+    except SystemExit:
+        assert not {"torch", "numba", "matplotlib", "scipy", "fastapi"} & set(sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "evaluate" in result.stdout
+    assert "Did you mean 'seed'" in result.stderr
+
+
+def test_training_several_seeds_reports_their_spread(shapes, tmp_path):
+    settings = ["--set", "total_steps=4096", "--set", "monitor.games=100", "--set", "report=no", *SMALL]
+    result = shapes("train", "Smoke", "--seeds", 2, "--out", "out", *settings)
+    assert "The spread of 2 seeds" in result.stdout
+    assert "\x1b" not in result.stdout + result.stderr
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["seed-0", "seed-1"]
+    document = json.loads(shapes("evaluate", "out/seed-1", "--games", "1e3", "--json").stdout)
+    assert document["rules"]["goal"] == 2
+    opponents = [match["against"] for match in document["matches"]]
+    assert opponents == ["random", "roller", "trader", "greedy", "hoarder", "optimal"]
+
+
+def test_json_is_alone_on_standard_output_even_when_a_policy_prints(shapes, tmp_path):
+    (tmp_path / "bot.py").write_text("def policy(o, masks):\n    print('thinking')\n    return masks.argmax(axis=1)")
+    match = json.loads(shapes("evaluate", "bot:policy", "--against", "optimal", "--json", *SMALL).stdout)
+    grade = json.loads(shapes("grade", "bot.py:policy", "--json", *SMALL).stdout)
+    assert match["interval"][0] - 1e-3 < grade["score_vs_optimal"] < match["interval"][1] + 1e-3
+    assert grade["exploitability"] > 0.5 - grade["score_vs_optimal"] > grade["error_estimate"]
+
+
+def test_solve_gives_the_first_players_chance(shapes):
+    assert 0.5 < json.loads(shapes("solve", "--json", *SMALL).stdout)["first_player_win_probability"] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["grade", "roller"], ["Exploitability", "roll instead of exchange triangles", "costliest"]),
+        (["grade", "roller", "--quick"], ["against optimal"]),
+        (["grade", "roller", "--against", "greedy"], ["Moving first"]),
+        (["evaluate", "greedy", "--against", "roller", "--games", 500], ["95% interval", "by seat", "raw score"]),
+        (["tournament", "roller", "optimal", "--games", 500], ["1. optimal", "2. roller", "Elo"]),
+    ],
+)
+def test_results_are_shown_as_text(shapes, arguments, words):
+    output = shapes(*arguments, *SMALL).stdout
+    assert [word for word in words if word not in output] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "gone.yaml"], "no file gone.yaml"),
+        (["train", "--set", "seed"], "KEY=VALUE"),
+        (["train", "--resume", "."], "not a run folder"),
+        (["train", "smoke", "--resume", "."], "--resume takes"),
+        (["evaluate", "tradr"], "Did you mean 'trader'"),
+        (["evaluate", "trader", "--games", "1,000"], "--games: the comma"),
+        (["evaluate", "trader", "--players", 7], "from 2 to 6"),
+        (["evaluate", "trader", "--rule", "gole=3"], "Did you mean 'goal'"),
+        (["evaluate", "\x1b[31mred"], "x1b[31mred"),
+        (["grade", "trader", "--players", 3], "two players, not 3. Measure a larger table with `shapes evaluate`"),
+        (["tournament", "trader"], "from 2 to 100 agents"),
+    ],
+)
+def test_a_mistake_exits_with_status_2_and_one_line(shapes, tmp_path, arguments, cause):
+    result = shapes(*arguments, status=2)
+    assert cause in result.stderr
+    assert (result.stdout, result.stderr.count("\n"), list(tmp_path.iterdir())) == ("", 1, [])

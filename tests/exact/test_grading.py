@@ -1,0 +1,102 @@
+from functools import cache
+
+import numpy as np
+import pytest
+
+from shapes_env import InputError, exact
+from shapes_env.exact import Caps
+from shapes_training import evaluate
+
+GOAL = 4
+
+
+@cache
+def graded(policy):
+    return exact.grade(policy, goal=GOAL)
+
+
+def never_wins(observations, masks):
+    return 3 * masks[:, 3]
+
+
+def mostly_trades(observations, masks):
+    odds = masks * [1, 0.3, 5, 0]
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def test_optimal_scores_a_half_and_cannot_be_exploited():
+    grade = graded("optimal")
+    assert grade.error_estimate < 2e-5
+    assert grade.score_vs_optimal == pytest.approx(0.5, abs=grade.error_estimate)
+    assert grade.exploitability <= grade.error_estimate
+    assert grade.losses.costliest == []
+
+
+@pytest.mark.parametrize(
+    ("policy", "against"), [("random", "optimal"), (mostly_trades, "hoarder"), ("greedy", "roller")]
+)
+def test_exact_scores_lie_within_the_intervals_of_matches(policy, against):
+    score = exact.score(policy, against, goal=GOAL)
+    match = evaluate(policy, against, 100_000, goal=GOAL)
+    assert match.raw_interval[0] < score.score < match.raw_interval[1]
+    assert match.interval[0] < score.score < match.interval[1]
+    assert match.by_seat == pytest.approx(score.by_seat, abs=0.006)
+
+
+def test_the_best_response_can_be_played_and_takes_what_the_grade_says():
+    grade = graded(mostly_trades)
+    assert grade.exploitability > 0.5 - grade.score_vs_optimal + 1e-4
+    assert exact.score(mostly_trades, grade.best_response).score == pytest.approx(0.5 - grade.exploitability, abs=2e-5)
+
+
+def test_the_losses_add_up_to_the_whole():
+    grade = graded(mostly_trades)
+    losses = grade.losses
+    for total in (losses.total, sum(losses.by_kind.values()), sum(losses.by_stage)):
+        assert total == pytest.approx(0.5 - grade.score_vs_optimal, abs=5e-6)
+    assert "roll instead of exchange triangles" in losses.by_kind
+    assert [each.loss for each in losses.costliest] == sorted((each.loss for each in losses.costliest), reverse=True)
+    for mistake in losses.costliest:
+        values = exact.solve(goal=GOAL).action_values(mistake.me, mistake.other)
+        assert mistake.best == max(values, key=values.get)
+        assert mistake.cost == pytest.approx(values[mistake.best] - values[mistake.played])
+
+
+def test_the_quick_grade_agrees_with_the_exact_one():
+    low, high = exact.quick_grade(mostly_trades, goal=GOAL).interval
+    assert low < graded(mostly_trades).score_vs_optimal < high < low + 0.003
+
+
+def test_a_policy_that_never_tries_to_win_gets_a_grade():
+    grade = exact.grade(never_wins, goal=6, caps=Caps(6, 9, 1))
+    assert grade.score_vs_optimal == pytest.approx(0, abs=1e-4)
+    assert grade.exploitability == pytest.approx(0.5, abs=1e-4)
+
+
+def test_an_endless_game_counts_as_half():
+    def refuses(observations, masks):
+        return never_wins(observations, masks)
+
+    assert exact.score(never_wins, refuses, goal=6, caps=Caps(3, 3, 1)).score == 0.5
+
+
+@pytest.mark.parametrize("policy", ["hoarder", mostly_trades])
+@pytest.mark.parametrize("caps", [Caps(3, 3, 0), Caps(6, 6, 1)], ids=str)
+def test_the_error_estimate_covers_the_error_of_small_caps(policy, caps):
+    true, rough = graded(policy), exact.grade(policy, goal=GOAL, caps=caps)
+    errors = abs(rough.score_vs_optimal - true.score_vs_optimal), abs(rough.exploitability - true.exploitability)
+    assert true.error_estimate < max(errors) < rough.error_estimate
+
+
+def test_a_policy_that_hides_its_randomness_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="different answers"):
+        exact.grade(lambda observations, masks: (masks * rng.random(masks.shape)).argmax(axis=1), goal=GOAL)
+
+
+@pytest.mark.slow
+def test_the_standard_game_has_its_known_values():
+    solution = exact.solve()
+    assert solution.first_player_win_probability == pytest.approx(0.51526, abs=2e-5)
+    assert solution.error_estimate <= 1e-5
+    assert exact.score("trader").score == pytest.approx(0.4687, abs=1e-4)

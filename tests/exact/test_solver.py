@@ -1,0 +1,135 @@
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+
+from shapes_env import InputError, Rules, exact, rules
+from shapes_env.exact import Caps
+from shapes_env.exact.grid import Grid
+from shapes_env.exact.solution import compute
+from shapes_env.rules import Position
+
+EMPTY = (0, 0, 0, 0)
+
+
+def plain_solution(table, circles, triangles, octagons):
+    """`{(me, other): {action: win probability}}` for all capped positions that the opening can reach."""
+    limits = (circles, triangles, table.goal, octagons)
+
+    def capped(position):
+        other, me = (tuple(map(min, hand, limits)) for hand in position.hands)
+        return me, other
+
+    moves, fresh = {}, [rules.opening(table).hands]
+    while fresh:
+        hands = fresh.pop()
+        if hands in moves or rules.winner(table, Position(hands)) is not None:
+            continue
+        moves[hands] = {
+            action: [
+                (capped(after), chance) for after, chance in rules.outcomes(table, Position(hands), action).items()
+            ]
+            for action in rules.legal_actions(table, Position(hands))
+        }
+        fresh += [after for outcomes in moves[hands].values() for after, _ in outcomes]
+
+    reached = {after for actions in moves.values() for outcomes in actions.values() for after, _ in outcomes}
+    values = {hands: 0.5 if hands in moves else float(rules.winner(table, Position(hands)) == 0) for hands in reached}
+    solution, change = {}, 1
+    order = sorted(moves, key=lambda hands: -sum(4**shape * hand[shape] for hand in hands for shape in range(4)))
+    while change > 1e-7:
+        change = 0
+        for hands in order:
+            solution[hands] = {
+                action: sum(chance * (1 - values[after]) for after, chance in outcomes)
+                for action, outcomes in moves[hands].items()
+            }
+            best = max(solution[hands].values())
+            change, values[hands] = max(change, abs(best - values[hands])), best
+    return solution
+
+
+@pytest.mark.parametrize(
+    ("options", "caps"),
+    [
+        ({"goal": 1}, (6, 4, 0)),
+        ({"goal": 2}, (4, 5, 0)),
+        ({"goal": 2, "shortfall": "whole", "gift": "random"}, (5, 3, 0)),
+        ({"goal": 4}, (3, 3, 1)),
+        ({"goal": 4, "shortfall": "whole", "octagon_spent": True, "gift": "next"}, (3, 3, 1)),
+    ],
+    ids=str,
+)
+def test_the_solver_matches_a_plain_one(options, caps):
+    solution = exact.solve(caps=Caps(*caps), **options)
+    expected = plain_solution(Rules(**options), *caps)
+    assert len(expected) > 1000
+    for (me, other), values in expected.items():
+        assert solution.action_values(me, other) == pytest.approx(values, abs=4e-6)
+    views = np.array([me + other for me, other in expected], np.float32)
+    assert solution.win_probabilities(views) == pytest.approx([max(q.values()) for q in expected.values()], abs=4e-6)
+    played = [values[action] for values, action in zip(expected.values(), solution.policy(views, None), strict=True)]
+    assert played == pytest.approx([max(values.values()) for values in expected.values()], abs=6e-6)
+
+
+def test_the_solution_does_not_depend_on_the_number_of_threads():
+    grid = Grid(Rules(goal=9), Caps(3, 21, 0))
+    one, three = compute(grid, 1), compute(grid, 3)
+    np.testing.assert_equal(tuple(one), tuple(three))
+
+
+@pytest.mark.parametrize("caps", [Caps(3, 3, 0), Caps(5, 9, 0), Caps(9, 4, 0), Caps(9, 9, 0)], ids=str)
+def test_the_error_estimate_covers_the_error_of_small_caps(caps):
+    true, rough = exact.solve(goal=4), exact.solve(goal=4, caps=caps)
+    error = abs(rough.first_player_win_probability - true.first_player_win_probability)
+    assert true.error_estimate < error < rough.error_estimate
+
+
+def test_optimal_takes_the_lowest_numbered_action_among_equals():
+    solution = exact.solve(goal=4)
+    lost = (3, 3, 0, 0), (0, 3, 3, 0)
+    assert solution.action_values(*lost) == pytest.approx({0: 0, 1: 0, 2: 0}, abs=1e-6)
+    assert solution.policy(np.array([lost[0] + lost[1], lost[1] + lost[0]]), None).tolist() == [0, 2]
+
+
+def test_hands_beyond_the_caps_get_legal_and_sensible_answers():
+    solution = exact.solve(goal=4)
+    assert solution.action_values((900, 300, 3, 7), EMPTY).keys() == {0, 1, 2, 3}
+    assert solution.win_probability((900, 300, 3, 7), EMPTY) == 1
+    assert solution.win_probability((900, 0, 0, 0), EMPTY) > solution.first_player_win_probability
+    assert solution.policy(np.array([[255, 255, 3, 7, 0, 3, 3, 0]]), None).tolist() == [2]
+
+
+def test_a_finished_game_is_worth_its_result():
+    solution = exact.solve(goal=2)
+    assert solution.win_probability((0, 0, 2, 0), EMPTY) == 1
+    assert solution.win_probability(EMPTY, (0, 0, 2, 0)) == 0
+    assert solution.action_values(EMPTY, (0, 0, 2, 0)) == {}
+
+
+@pytest.mark.parametrize(
+    ("hand", "message"), [((0, 0, 0), "A hand is"), (3, "A hand is"), ((0, -1, 0, 0), "triangles")]
+)
+def test_an_impossible_hand_is_refused(hand, message):
+    with pytest.raises(InputError, match=message):
+        exact.solve(goal=2).win_probability(hand, EMPTY)
+
+
+def test_a_goal_too_large_for_the_memory_is_refused_with_what_it_needs():
+    with pytest.raises(InputError, match=r"goal=30 needs 7[0-9]+\.\d GB"):
+        exact.solve(goal=30, caps=Caps(100, 63, 1))
+
+
+@pytest.mark.parametrize("call", [exact.solve, lambda **options: exact.grade("trader", **options)])
+def test_exact_results_are_for_two_players(call):
+    with pytest.raises(InputError, match=r"for two players.*shapes evaluate"):
+        call(num_players=3)
+
+
+def test_optimal_is_an_opponent_whose_copies_share_the_solution():
+    env = gymnasium.make("shapes_env:Shapes-v0", opponent="optimal", goal=4, seat=1)
+    env.reset(options={"hands": [(0, 3, 3, 0), (0, 3, 3, 0)]})
+    copied = pickle.dumps(env)
+    assert len(copied) < 20_000
+    assert pickle.loads(copied).step(0)[1] == -1

@@ -1,0 +1,121 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from shapes_env import InputError
+from shapes_training import Config, load_config
+from shapes_training.config_files import config_text, presets_folder
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, name="c.yaml"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text, encoding="utf-8")
+        return name
+
+    return write
+
+
+@pytest.mark.parametrize("preset", sorted(path.stem for path in presets_folder().glob("*.yaml")))
+def test_each_preset_loads_and_survives_being_written(preset, write):
+    config = load_config(preset.upper())
+    assert load_config(write(config_text(config))) == config
+    assert load_config(write(json.dumps(config.model_dump(), indent="\t"), "c.json")) == config
+
+
+def test_the_default_preset_spells_out_the_schemas_defaults():
+    unmonitored = load_config("default", {"monitor.quick_grade": False})
+    assert unmonitored == Config()
+
+
+@pytest.mark.parametrize("written", ["1e6", "1_000_000", "1000000", "'1e6'", "1.0e+6"])
+def test_the_schema_decides_a_values_type(write, written):
+    config = load_config(write(f"total_steps: {written}\nppo: {{learning_rate: 1e-4}}"))
+    assert (config.total_steps, config.ppo.learning_rate.at(0.3)) == (1_000_000, 1e-4)
+
+
+def test_a_file_extends_a_preset_and_overrides_come_last(write):
+    path = write("Extends: Smoke\nseed: 3\nleague:\nnetwork:\n  features:\nPPO:\n  Gamma: 0.9\ngame: {gift: NEXT}")
+    overrides = {"seed": "4", "network.actor": "[8, 8]", "ppo.ent_coef.end": "0.1", "ppo.learning_rate": 0.01}
+    config = load_config(path, overrides)
+    assert (config.seed, config.ppo.gamma, config.game.gift, config.network.actor) == (4, 0.9, "next", (8, 8))
+    assert config.ppo.n_envs == load_config("smoke").ppo.n_envs
+    assert (config.ppo.ent_coef.start, config.ppo.ent_coef.end) == (Config().ppo.ent_coef.start, 0.1)
+
+
+def test_a_mapping_replaces_the_league_and_a_dotted_key_changes_one_weight(write):
+    path = write("league:\n  opponents:\n    Self: 2\n    Heuristic,circles=6: 1")
+    assert load_config(path, {"league.opponents.my.bots:policy": "3"}).league.opponents == {
+        "self": 2,
+        "heuristic,circles=6": 1,
+        "my.bots:policy": 3,
+    }
+
+
+def test_paths_are_relative_to_the_file_that_names_them(write, tmp_path):
+    write("league: {opponents: ['bot.py:policy']}\nstart_from: ../runs/a", "ä b/base.yaml")
+    config = load_config(write("extends: ../ä b/base.yaml", "other/c.yaml"))
+    assert list(config.league.opponents) == [f"{tmp_path / 'ä b' / 'bot.py'}:policy"]
+    assert config.start_from == str(tmp_path / "runs" / "a")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\ntotal_step: 5", "c.yaml, line 2: total_step: unknown key. Did you mean 'total_steps'"),
+        ("ppo:\n  gama: 1", "line 2: ppo.gama: unknown key. Did you mean 'gamma'"),
+        ("gamma: 1", "Did you mean 'ppo.gamma'"),
+        ("ppo:\n  gamma: 0,99", "line 2: ppo.gamma: the comma in '0,99' is ambiguous"),
+        ("ppo:\n  gamma: 2", "line 2: ppo.gamma: must be less than or equal to 1"),
+        ("seed: lucky", "line 1: seed: must be a number"),
+        ("seed:", "line 1: seed: needs a value"),
+        ("seed: 1\nSeed: 2", "line 2: 'seed' is given twice"),
+        ("ppo: 3", "line 1: ppo: must hold keys and values"),
+        ("game: {gift: left}", "'choose', 'next' or 'random'"),
+        ("ppo: {batch_size: 1000}", "must divide"),
+        ("ppo: {n_envs: 1e9}", "ppo.n_envs: must be less than"),
+        ("network: {actor: [4096, 4096]}", "limit is 5,000,000"),
+        ("league: {opponents: {trader: 0}}", "weight above 0"),
+        ("league: {opponents: {trader: 1, Trader: 2}}", "given twice"),
+        ("extends: default\ngame: {num_players: 3}\nmonitor: {quick_grade: true}", "quick_grade is for two players"),
+        ("version: 2\nnew_key: 1", "newer release"),
+        ("extends: smok", "line 1: extends: Unknown preset 'smok'.*Did you mean 'smoke'"),
+        ("extends: c.yaml", "in a circle"),
+        ("- 1", "must hold keys and values"),
+        ("", "holds nothing"),
+    ],
+)
+def test_a_bad_config_is_refused_with_its_line_and_cause(write, text, message):
+    with pytest.raises(InputError, match=message):
+        load_config(write(text))
+
+
+def test_a_bad_override_names_the_flag():
+    with pytest.raises(InputError, match=r"--set ppo.n_step: .*Did you mean 'n_steps'"):
+        load_config("smoke", {"ppo.n_step": 3})
+
+
+def test_a_missing_file_and_a_long_chain_are_refused(write):
+    with pytest.raises(InputError, match=r"no file gone\.yaml"):
+        load_config("gone.yaml")
+    for link in range(30):
+        write(f"extends: {link + 1}.yaml", f"{link}.yaml")
+    with pytest.raises(InputError, match="limit of 20"):
+        load_config("0.yaml")
+
+
+def test_the_manual_lists_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "config.md").read_text(encoding="utf-8")
+
+    def keys(section, prefix=""):
+        for name in section.model_fields:
+            inner = section.sections().get(name)
+            yield from (
+                keys(inner, f"{prefix}{name}.") if inner and "start" not in inner.model_fields else [prefix + name]
+            )
+
+    assert [key for key in keys(Config) if f"`{key}`" not in manual] == []

@@ -1,0 +1,256 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from shapes_agents import load
+from shapes_env import InputError, exact
+from shapes_training import Run, load_config, resume, train
+from shapes_training.config_files import config_text
+from shapes_training.learner import Learner, torch_for_training
+from shapes_training.run_folder import locked
+
+ROLLOUT = 256
+TINY = {
+    "total_steps": 12 * ROLLOUT,
+    "checkpoint_seconds": 0,
+    "weight_averaging": 0.3,
+    "report": False,
+    "game": {"goal": 3},
+    "league": {"opponents": {"self": 1, "past": 1, "random": 1, "lookahead": 1}, "snapshot_every": 512, "pool_size": 3},
+    "network": {"actor": [8], "critic": [8], "features": {"circles": 3, "triangles": 3}},
+    "ppo": {"n_envs": 64, "n_steps": 4, "batch_size": 64},
+    "monitor": {"every": 512, "games": 50},
+}
+
+# Dies at the given call of fsync, which is in the middle of writing one of the run's files.
+KILLED = """
+import itertools, os, signal, sys
+import shapes_training
+calls = itertools.count(1)
+os.fsync = lambda file: next(calls) == int(sys.argv[1]) and os.kill(os.getpid(), signal.SIGKILL)
+shapes_training.resume("run") if os.path.exists("run") else shapes_training.train("tiny.yaml", "run")
+"""
+
+
+def weights(run):
+    return {name: array.tobytes() for name, array in safetensors.numpy.load_file(run.agent_file).items()}
+
+
+def untimed(run):
+    return [row | {"seconds": None} for row in run.metrics]
+
+
+def stop_at(steps):
+    return lambda row: row["steps"] >= steps
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return train(TINY, tmp_path_factory.mktemp("runs") / "whole")
+
+
+@pytest.fixture
+def half(tmp_path):
+    return train(TINY, tmp_path / "half", on_row=stop_at(6 * ROLLOUT))
+
+
+@pytest.fixture
+def tiny_file(tmp_path):
+    (tmp_path / "tiny.yaml").write_text(config_text(load_config(TINY)))
+
+
+def test_a_run_folder_holds_the_config_versions_metrics_curves_and_agent(whole):
+    assert whole.config == load_config(TINY)
+    assert json.loads((whole.path / "run.json").read_text())["libraries"]["torch"].startswith(torch.__version__[:4])
+    steps = [row["steps"] for row in whole.metrics]
+    assert steps == list(range(512, 12 * ROLLOUT + 1, 512))
+    curve = EventAccumulator(str(whole.path / "tensorboard")).Reload().Scalars("score")
+    assert [(point.step, point.value) for point in curve] == [
+        (row["steps"], pytest.approx(row["score"])) for row in whole.metrics
+    ]
+    assert load_config(load(whole).provenance["config"]) == whole.config
+
+
+def test_a_short_run_learns_a_small_game_better_than_trader(tmp_path):
+    overrides = {"game.goal": 3, "total_steps": 100_000, "monitor.quick_grade": True, "monitor.every": 50_000}
+    run = train("smoke", tmp_path / "run", overrides=overrides)
+    assert run.metrics[-1]["score_vs_optimal"] > 0.495 > exact.quick_grade("trader", goal=3).interval[1]
+    assert (run.path / "report.html").exists()
+
+
+def test_the_seed_alone_decides_the_weights_and_the_callers_generators_are_kept(whole, tmp_path):
+    torch.manual_seed(5)
+    before = torch.get_rng_state(), np.random.get_state()[1].copy()  # noqa: NPY002
+    again = train(TINY, tmp_path / "again", overrides={"monitor.every": 10**6, "checkpoint_seconds": 99})
+    assert weights(again) == weights(whole)
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert np.array_equal(before[1], np.random.get_state()[1])  # noqa: NPY002
+    assert weights(train(TINY, tmp_path / "other", overrides={"seed": 1})) != weights(whole)
+
+
+@pytest.mark.parametrize(
+    "overrides", [{"game.num_players": 3}, {"ppo.optimizer": "adam", "luck_adjustment": False, "threads": 2}], ids=str
+)
+def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, overrides):
+    straight = train(TINY, tmp_path / "straight", overrides=overrides)
+    stopped = train(TINY, tmp_path / "stopped", overrides=overrides, on_row=stop_at(8 * ROLLOUT))
+    assert weights(stopped) != weights(straight)
+    assert weights(resume(stopped)) == weights(straight)
+    assert untimed(stopped) == untimed(straight)
+
+
+@pytest.mark.usefixtures("tiny_file")
+def test_a_run_killed_again_and_again_in_mid_save_ends_as_if_never_stopped(whole, tmp_path):
+    checkpoints = []
+    for call in (4, 9, 10):
+        killed = subprocess.run([sys.executable, "-c", KILLED, str(call)], cwd=tmp_path)
+        assert killed.returncode == -signal.SIGKILL
+        checkpoints.append((tmp_path / "run" / "checkpoint.safetensors").exists())
+    assert checkpoints == [False, True, True]
+    run = resume(tmp_path / "run")
+    assert weights(run) == weights(whole)
+    assert untimed(run) == untimed(whole)
+    assert len(EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("score")) == len(whole.metrics)
+
+
+@pytest.mark.usefixtures("tiny_file")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_prints_the_command_that_resumes(tmp_path, number):
+    command = [sys.executable, "-m", "shapes_app", "train", "tiny.yaml", "--out", "my run"]
+    command += ["--set", "total_steps=1e9", "--set", "checkpoint_seconds=1e6"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        run = Run(tmp_path / "my run")
+        while not run.metrics and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert "shapes train --resume 'my run'" in process.communicate()[1]
+    assert process.returncode == 128 + number
+    assert run.agent.provenance["steps"] >= run.metrics[-1]["steps"]
+
+
+def test_extending_a_run_holds_the_schedules_at_their_ends(whole, tmp_path):
+    run = resume(shutil.copytree(whole.path, tmp_path / "run"), overrides={"total_steps": 16 * ROLLOUT})
+    assert untimed(run)[:-2] == untimed(whole)
+    assert [(row["steps"], row["learning_rate"], row["ent_coef"]) for row in run.metrics[-2:]] == [
+        (updates * ROLLOUT, run.config.ppo.learning_rate.end, run.config.ppo.ent_coef.end) for updates in (14, 16)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"), [({"seed": 9}, "cannot change seed"), ({"total_steps": 9}, "has done")]
+)
+def test_a_resumed_run_refuses_changes_that_would_make_it_another(half, overrides, message):
+    with pytest.raises(InputError, match=message):
+        resume(half, overrides=overrides)
+    assert half.config == load_config(TINY)
+
+
+def test_a_run_can_start_from_an_agent(whole, tmp_path):
+    overrides = {"start_from": str(whole.path), "ppo.learning_rate": 0, "total_steps": 1}
+    heir = train(TINY, tmp_path / "heir", overrides=overrides)
+    for name, array in whole.agent.tensors().items():
+        assert heir.agent.tensors()[name] == pytest.approx(array, abs=1e-6)
+    with pytest.raises(InputError, match="another network"):
+        train(TINY, tmp_path / "misfit", overrides=overrides | {"network.actor": [9]})
+
+
+def test_the_pool_of_past_selves_is_bounded_and_opponents_follow_their_weights():
+    config = load_config(TINY, {"league.opponents": {"self": 1, "past": 3, "roller": 4}})
+    with torch_for_training(1):
+        learner = Learner(config, {"roller": load("roller", goal=3)}, None)
+        for _ in range(10):
+            learner.update()
+    assert len(learner.league.pool) == 3
+    shares = np.bincount(learner.league.lineups(40_000).ravel()) / 40_000
+    assert shares == pytest.approx([0.5, 0.125, 0.125, 0.125, 0.125], abs=0.01)
+    assert set(learner.league.seats) == {0, 1}
+
+
+def test_training_overwrites_nothing_and_shares_no_folder(half):
+    before = weights(half)
+    with pytest.raises(InputError, match=r"already exists.*--resume"):
+        train(TINY, half.path)
+    with locked(half), pytest.raises(InputError, match="Another run is writing"):
+        resume(half)
+    assert weights(half) == before
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"league.opponents": "tradr"}, "league.opponents: Unknown agent 'tradr'"),
+        ({"league.opponents": "bot.py:cheat"}, "cheat cannot exchange squares"),
+        ({"monitor.against": "optimal", "game.num_players": 3}, "monitor.against: .*two players"),
+        ({"start_from": "trader"}, "not a trained agent"),
+        ({"device": "abacus"}, "device: 'abacus'"),
+    ],
+)
+def test_bad_input_is_refused_before_any_file_is_written(tmp_path, monkeypatch, overrides, message):
+    (tmp_path / "bot.py").write_text("def cheat(observations, masks):\n    return [3] * len(masks)")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        train(TINY, overrides=overrides)
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_diverged_run_stops_and_keeps_its_last_good_checkpoint(tmp_path):
+    overrides = {"ppo.learning_rate": {"start": 1e-3, "end": 1e300, "shape": "geometric"}}
+    with pytest.raises(InputError, match=r"diverged.*last good checkpoint"):
+        train(TINY, tmp_path / "run", overrides=overrides)
+    assert load(tmp_path / "run").provenance["steps"] == ROLLOUT
+
+
+def test_a_full_disk_leaves_the_previous_checkpoint_whole(half, whole, shapes):
+    before = half.checkpoint_file.read_bytes()
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2,) * 2)
+
+    result = shapes("train", "--resume", half.path, status=2, preexec_fn=limit_file_size)
+    assert "checkpoint.safetensors: File too large. Any earlier checkpoint is whole." in result.stderr
+    assert half.checkpoint_file.read_bytes() == before
+    assert weights(resume(half)) == weights(whole)
+
+
+@settings(max_examples=25)
+@given(data=st.data())
+def test_a_damaged_checkpoint_is_refused(whole, tmp_path_factory, data):
+    run = Run(shutil.copytree(whole.path, tmp_path_factory.mktemp("damaged") / "run"))
+    content = bytearray(run.checkpoint_file.read_bytes())
+    at = data.draw(st.integers(0, len(content) - 1))
+    content[at] ^= 0x80
+    run.checkpoint_file.write_bytes(content[: data.draw(st.sampled_from([at, None]))])
+    with pytest.raises(InputError, match=r"checkpoint\.safetensors is damaged"):
+        resume(run)
+
+
+@pytest.mark.parametrize(("content", "message"), [('{"version": 2}', "newer release"), ("{", "damaged")])
+def test_a_run_folder_that_is_newer_or_damaged_says_so(half, content, message):
+    (half.path / "run.json").write_text(content)
+    with pytest.raises(InputError, match=message):
+        resume(half)
+
+
+def test_a_run_stored_in_version_1_still_opens_and_resumes(tmp_path):
+    run = Run.open(shutil.copytree(Path(__file__).parents[1] / "fixtures" / "run-v1", tmp_path / "run"))
+    expected = json.loads((run.path / "expected.json").read_text())
+    values = run.agent.values(np.array(expected["observations"]))
+    assert values == pytest.approx(np.array(expected["values"]), abs=1e-5)
+    stored = run.metrics
+    assert os.fspath(resume(run)) == str(run.path)
+    assert run.metrics[: len(stored)] == stored
+    assert run.metrics[-1]["steps"] == run.config.total_steps > stored[-1]["steps"]
