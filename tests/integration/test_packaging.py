@@ -1,6 +1,7 @@
 """Each way to install, into a clean environment, used from another folder."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,9 @@ print(*sorted(name for name, owners in metadata.packages_distributions().items()
 
 
 def run(*command, cwd=None, status=0):
-    result = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    # Compiling only the modules that are used, and only once, saves minutes.
+    caching = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    result = subprocess.run(list(map(str, command)), cwd=cwd, env=caching, capture_output=True, text=True)
     assert result.returncode == status, result.stdout + result.stderr
     return result
 

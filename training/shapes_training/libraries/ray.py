@@ -32,7 +32,7 @@ def local_ray(*, dashboard: bool = False, **options: Any) -> Iterator[str | None
     `options` go to `ray.init`. It gives the dashboard's host and port, if there is one.
     """
     if dashboard:
-        require_extra("dashboard", "aiohttp", "aiohttp_cors")
+        require_extra("dashboard", "aiohttp_cors", "opencensus")
     resources = NO_TPUS | options.pop("resources", {})
     with on_loopback(), connected("local", include_dashboard=dashboard, resources=resources, **options) as url:
         yield url

@@ -25,22 +25,22 @@ _OBJECT_STORE_BYTES = 100_000_000
 def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[str | None]:
     """Connect, and give the dashboard's address if one was asked for."""
     with ExitStack() as stack:
-        url = None
         if address is None:
-            url = stack.enter_context(local_ray(dashboard=dashboard, object_store_memory=_OBJECT_STORE_BYTES, **_QUIET))
-            _require_resources(plan)
+            connection = local_ray(dashboard=dashboard, object_store_memory=_OBJECT_STORE_BYTES, **_QUIET)
         else:
             if address != "auto" and _reach(address).is_loopback:
                 stack.enter_context(on_loopback())
-            try:
-                stack.enter_context(connected(address, **_QUIET))
-            except InputError:
-                raise
-            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-                raise InputError(
-                    f"Cannot join the Ray cluster at {address}: {' '.join(str(error).split()):.300}"
-                ) from None
-        yield url
+            connection = connected(address, **_QUIET)
+        try:
+            url = stack.enter_context(connection)
+        except InputError:
+            raise
+        except Exception as error:  # a node that is too slow to start raises a bare Exception
+            attempt = "start Ray" if address is None else f"join the Ray cluster at {address}"
+            raise InputError(f"Cannot {attempt}: {' '.join(str(error).split()):.300}") from None
+        if address is None:
+            _require_resources(plan)
+        yield url if dashboard else None
 
 
 def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

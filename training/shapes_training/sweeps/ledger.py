@@ -33,27 +33,27 @@ class Ledger:
                     trial.status, trial.restarts = "waiting", 0
                     self._queue.append((setting, trial))
 
-    @property
-    def has_more(self) -> bool:
-        return bool(self._queue) or len(self.sweep.settings) < self.plan.settings
-
-    def next_job(self) -> Job | None:
-        while self.has_more:
+    def peek(self) -> Job | None:
+        """The job that is next, if any is left. Trials whose values make no config fail on the way to it."""
+        while self._queue or len(self.sweep.settings) < self.plan.settings:
             if not self._queue:
                 self._draw_setting()
-            setting, trial = self._queue.popleft()
-            if trial.ended:
-                continue
-            try:
-                config = self.plan.config(setting.values, trial.seed)
-            except InputError as error:
-                trial.status, trial.error = "failed", str(error).partition(": ")[2]
-                write_setting(self.sweep, setting)
-                continue
-            trial.status, trial.error = "running", None
-            write_setting(self.sweep, setting)
-            return Job(setting, trial, config)
+            setting, trial = self._queue[0]
+            if not trial.ended:
+                try:
+                    return Job(setting, trial, self.plan.config(setting.values, trial.seed))
+                except InputError as error:
+                    trial.status, trial.error = "failed", str(error).partition(": ")[2]
+                    write_setting(self.sweep, setting)
+            self._queue.popleft()
         return None
+
+    def next_job(self) -> Job | None:
+        if (job := self.peek()) is not None:
+            self._queue.popleft()
+            job.trial.status, job.trial.error = "running", None
+            write_setting(self.sweep, job.setting)
+        return job
 
     def _draw_setting(self) -> None:
         settings = self.sweep.settings

@@ -31,7 +31,7 @@ _SECTIONS = ("set", "grid", "search", "early_stopping")
 
 class SweepFile(Options):
     version: Count = FORMAT_VERSION
-    config: str = "default"
+    config: str = Field("default", min_length=1)
     """The preset or file that every trial starts from."""
     set: dict[str, Any] = Field(default_factory=dict)
     seeds: Any = "1"

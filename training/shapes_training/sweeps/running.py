@@ -33,7 +33,8 @@ def run_sweep(
         with locked(Run(path)):
             _require_unused(path)  # another sweep may have taken it meanwhile
             write_plan(sweep)
-            _tune(Ledger(sweep), progress)
+            if (ledger := Ledger(sweep)).peek() is not None:
+                _tune(ledger, progress)
             write_best(sweep)
     return sweep
 
@@ -45,7 +46,7 @@ def resume_sweep(
     with locked(Run(Sweep.open(folder).path)):
         sweep = Sweep.open(folder)  # again, now that no other sweep can be writing
         ledger = Ledger(sweep)
-        if ledger.has_more:
+        if ledger.peek() is not None:
             with _on_ray(sweep.plan, address, dashboard):
                 _tune(ledger, progress)
         write_best(sweep)
