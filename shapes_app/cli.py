@@ -48,7 +48,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
-    warnings.showwarning = _show_warning  # type: ignore[assignment]
+    warnings.showwarning = _show_warning
     try:
         app(prog_name="shapes")
     except InputError as error:

@@ -18,7 +18,7 @@ from shapes_env.wording import player_name
 NO_GAME = "No game is in progress: call reset()."
 
 
-class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):
+class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[misc]
     """Shapes, one decision a step. It checks its own input, so it needs no wrappers."""
 
     metadata = {  # noqa: RUF012
@@ -42,7 +42,7 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):
         self.max_cycles = self.game.max_cycles
         self.render_mode = check_render_mode(render_mode)
         self.possible_agents = [player_name(seat) for seat in range(rules.num_players)]
-        self.agents = []
+        self.agents: list[str] = []
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.action_spaces = {agent: spaces.Discrete(rules.num_actions) for agent in self._seats}
         self.observation_spaces = {

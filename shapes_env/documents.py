@@ -92,6 +92,10 @@ def _decode(content: bytes, path: Path) -> str:
         raise InputError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
 class _Builder:
     """Builds plain dicts and lists from parser events, which lets it stop at a limit before any harm."""
 
@@ -111,7 +115,7 @@ class _Builder:
         return self.document
 
     def refuse(self, event: Any, cause: str) -> NoReturn:
-        raise InputError(f"{self.document.source}, line {event.start_mark.line + 1}: {cause}.")
+        raise InputError(f"{self.document.source}, line {_line(event)}: {cause}.")
 
     def count(self, event: Any, values: int, depth: int) -> None:
         self.values += values
@@ -145,7 +149,7 @@ class _Builder:
     def sequence(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            self.document.lines[*path, len(items)] = event.start_mark.line + 1
+            self.document.lines[*path, len(items)] = _line(event)
             items.append(self.value(event, (*path, len(items))))
         return items
 
@@ -158,7 +162,7 @@ class _Builder:
             key = event.value
             if key in own:
                 self.refuse(event, f"{key!r} is given twice, first on line {self.document.lines[*path, key]}")
-            self.document.lines[*path, key] = event.start_mark.line + 1
+            self.document.lines[*path, key] = _line(event)
             own[key] = self.value(next(self.events), (*path, key))
             if own[key] is None and key[:1].isdigit():
                 self.refuse(event, f"',{key}' looks like a decimal comma: write a decimal point")

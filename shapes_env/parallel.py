@@ -14,7 +14,7 @@ Observations = dict[str, dict[str, Array]]
 Infos = dict[str, dict[str, Any]]
 
 
-class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):
+class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):  # type: ignore[misc]
     """A step is one decision, by the agent whose `info["to_move"]` is true. Other actions are ignored."""
 
     metadata = ShapesAECEnv.metadata
@@ -31,7 +31,7 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):
         self.rules = turns.rules
         self.render_mode = turns.render_mode
         self.possible_agents = turns.possible_agents.copy()
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = turns.observation_spaces
         self.action_spaces = turns.action_spaces
         self.state_space = turns.state_space

@@ -25,7 +25,7 @@ class Moves(NamedTuple):
     """`(n, 4)`, for rolls: three dice, the third drawn even where it is not used, and a gift's receiver."""
 
     def where(self, rows: Array) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(*(column[rows] for column in self))
 
 
 class Table:

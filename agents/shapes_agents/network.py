@@ -42,11 +42,11 @@ class Agent:
         return self if rules == self.rules else replace(self, rules=rules)
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        logits = np.where(masks, self._forward(self._actor, observations), np.float32(-np.inf))
+        logits: Array = np.where(masks, self._forward(self._actor, observations), np.float32(-np.inf))
         if not self.sample:
-            return logits.argmax(axis=1)
+            return np.asarray(logits.argmax(axis=1))
         odds = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
-        return odds / np.add.reduce(odds.T.copy())[:, None]
+        return np.asarray(odds / np.add.reduce(odds.T.copy())[:, None])
 
     def values(self, observations: Array) -> Array:
         """The critic's `(n, players)` expected rewards: the mover's, then in playing order."""

@@ -53,9 +53,9 @@ def score(
 ) -> Score:
     """The exact score of one policy against another."""
     rules, policies = _prepare([policy, against], caps, rule_options)
-    grids = [Grid(rules, each) for each in ([caps, caps] if caps else caps_in_play(rules, policies))]
-    _require_room(*grids)
-    sides = [_side(policies[0], *grids, progress), _side(policies[1], *grids[::-1], progress)]
+    own, other = (Grid(rules, each) for each in ([caps, caps] if caps else caps_in_play(rules, policies)))
+    _require_room(own, other)
+    sides = [_side(policies[0], own, other, progress), _side(policies[1], other, own, progress)]
     if any(isinstance(each, OptimalPolicy) for each in policies):
         solve(**rules.as_dict())._seed(*sides)
     return _play(sides, policies, thread_count(threads), progress)

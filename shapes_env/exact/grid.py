@@ -72,7 +72,7 @@ class Runs(NamedTuple):
     gifts: Array
     first: Array
     """The circles in the run's first hand."""
-    count: Array
+    lengths: Array
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Grid:
     @cached_property
     def hands(self) -> Array:
         """`(size, 4)` float32 counts."""
-        counts = np.indices(self.limits[::-1] + 1, np.float32).reshape(4, -1)
+        counts = np.indices(tuple(self.limits[::-1] + 1), np.float32).reshape(4, -1)
         return np.ascontiguousarray(counts[::-1].T)
 
     def table_shape(self, other: "Grid") -> tuple[int, int, int]:

@@ -87,7 +87,7 @@ class Solution:
         """`action_values` for a batch of unfinished games: `(n, 4)`, with NaN for illegal actions."""
         grid = self._side.grid
         values = lookups.action_values(self._side.after, grid.moves, grid.given, grid.limits, _views(observations))
-        return ((1 + values) / 2).clip(0, 1)
+        return np.asarray((1 + values) / 2).clip(0, 1)
 
     def values(self, observations: Array) -> Array:
         """For a batch of unfinished games, `(n, 2)` expected rewards: the mover's, then the other's."""

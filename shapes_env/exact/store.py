@@ -74,7 +74,11 @@ def _warn(path: Path, error: OSError) -> None:
 
 def _write(path: Path, tables: Tables) -> None:
     header = json.dumps({"name": path.name, "error_estimate": tables.error_estimate}).encode()
-    parts = [header.ljust(_HEADER_END - _CHECKSUM_BYTES), tables.after.data, tables.actions.data]
+    parts: list[bytes | memoryview] = [
+        header.ljust(_HEADER_END - _CHECKSUM_BYTES),
+        tables.after.data,
+        tables.actions.data,
+    ]
     checksum = xxhash.xxh3_128()
     for piece in parts:
         checksum.update(piece)

@@ -37,7 +37,7 @@ def _span(runs: Runs, run: Int, width: int) -> tuple[Int, Int, Int]:
     They are unsigned, which spares numba the check for negative indices and lets the loops vectorise.
     """
     target = max(runs.reached[run], 0)
-    return uint64(runs.first[run] * width), uint64(target * width), uint64(runs.count[run] * width)
+    return uint64(runs.first[run] * width), uint64(target * width), uint64(runs.lengths[run] * width)
 
 
 @part
@@ -45,9 +45,9 @@ def _action_values(after: Array, runs: Runs, given: Array, own: Int, other: Int,
     """Write each action's values in a tile to its row of `q`. Illegal actions get less than any reward."""
     for place in range(q.shape[1]):
         q[ROLL, place] = 0
-    for action in range(1, 4):
+    for exchange in range(1, 4):
         for place in range(q.shape[1]):
-            q[action, place] = -2
+            q[exchange, place] = -2
     for run in range(runs.starts[own], runs.starts[own + 1]):
         action, chance, gift = uint64(runs.actions[run]), runs.probabilities[run], runs.gifts[run]
         here, there, count = _span(runs, run, width)
@@ -153,7 +153,7 @@ def flow(
                 total += mass
         if total == 0:
             continue
-        moved += total
+        moved += float(total)
         start = uint64(own * tile)
         if len(visits) > 0:
             for place in range(tile):

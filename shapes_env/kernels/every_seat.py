@@ -112,7 +112,7 @@ def step_all(
         for word in range(LANES // 8):
             ended = won_words[first // 8 + word] | cut_words[first // 8 + word]
             while ended:
-                lane = 8 * word + np.int64(trailing_zeros(ended)) // 8
+                lane = 8 * word + int(np.int64(trailing_zeros(ended))) // 8  # type: ignore[call-arg]
                 _settle(block, setup, lane, first + lane, rewards, final_hands)
                 ended &= ended - np.uint64(1)
         _show(block, setup, first, observations, masks, to_move)

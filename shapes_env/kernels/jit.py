@@ -15,23 +15,27 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# numba's type hints leave out its settings and some options.
+_config: Any = numba.config
+_njit: Any = numba.njit
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL, and is cached where that can be."""
     options = {"nogil": True, "error_model": "numpy"}
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder()
+    usual = _config.CACHE_DIR
+    _config.CACHE_DIR = _cache_folder()
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Function, _njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, _njit(**options)(function))
     finally:
-        numba.config.CACHE_DIR = usual
+        _config.CACHE_DIR = usual
 
 
 def part(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined, so that their loops can vectorise."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True)(function))
+    return cast(Function, _njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True)(function))
 
 
 @cache
@@ -41,7 +45,7 @@ def _cache_folder() -> str:
     sources = [here.parent / "rules.py", here.parent / "opponents.py", *sorted(here.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
     beside = here / "__pycache__" if os.access(here, os.W_OK) else None
-    base = numba.config.CACHE_DIR or beside or platformdirs.user_cache_path("shapes-env")
+    base = _config.CACHE_DIR or beside or platformdirs.user_cache_path("shapes-env")
     return str(Path(base) / f"kernels-{digest}")
 
 

@@ -118,7 +118,7 @@ def step_block(blocks: Array, index: int, setups: Array, preset_dice: Array, dic
 def reward_of(block: Block, setup: Setup, lane: int, seats_on: Int) -> float:
     """What a game that is WON pays the player `seats_on` from its mover."""
     won = block.hands[seats_on, SQUARE.value, lane] >= setup.goal
-    return 1.0 if won else -1.0 / (setup.players - 1)  # type: ignore[no-any-return]
+    return 1.0 if won else -1.0 / (setup.players - 1)
 
 
 @part

@@ -26,9 +26,9 @@ Widths = Annotated[tuple[Annotated[Count, Field(ge=1, le=4096)], ...], OneOrMore
 
 
 class Game(Section):
-    num_players: Count = Field(2, ge=2, le=MAX_PLAYERS)
+    num_players: Count = Field(default=2, ge=2, le=MAX_PLAYERS)
     """How many play."""
-    goal: Count = Field(9, ge=1, le=MAX_GOAL)
+    goal: Count = Field(default=9, ge=1, le=MAX_GOAL)
     """How many squares win."""
     gift: Annotated[Gift, AnyCase] = "choose"
     """Who receives a gift: `choose`, `next` or `random`."""
@@ -36,7 +36,7 @@ class Game(Section):
     """How a 6-6 is paid with too few squares: `spill` or `whole`."""
     octagon_spent: Switch = False
     """Whether an octagon is used up by the 6-6 that it stops."""
-    max_cycles: Count = Field(MAX_CYCLES, ge=1, le=1_000_000)
+    max_cycles: Count = Field(default=MAX_CYCLES, ge=1, le=1_000_000)
     """Rounds before a game is truncated."""
 
     @property
@@ -46,10 +46,10 @@ class Game(Section):
 
 class League(Section):
     opponents: dict[str, Annotated[Number, Field(ge=0, le=1e9)]] = Field(
-        {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}, max_length=100
+        default={SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}, max_length=100
     )
     """Weights by opponent: `self`, `past`, or any agent. Each other seat of each game is drawn by them."""
-    pool_size: Count = Field(4, ge=1, le=256)
+    pool_size: Count = Field(default=4, ge=1, le=256)
     """How many past selves are kept. The oldest makes room."""
     snapshot_every: Steps = 250_000
     """Steps between additions to the pool."""
@@ -69,9 +69,9 @@ class League(Section):
 class Features(Section):
     steps: Switch = True
     """Whether each count also gives one feature for each card: at least 1, at least 2, and so on."""
-    circles: Count = Field(12, ge=1, le=100)
+    circles: Count = Field(default=12, ge=1, le=100)
     """How many circles have a step."""
-    triangles: Count = Field(12, ge=1, le=100)
+    triangles: Count = Field(default=12, ge=1, le=100)
     """How many triangles have a step."""
     progress: Switch = True
     """Whether a hand's squares and triangles are also counted together, in triangles."""
@@ -126,23 +126,23 @@ class Schedule(Section):
 
 
 class PPO(Section):
-    n_envs: Count = Field(1024, ge=1, le=262_144)
+    n_envs: Count = Field(default=1024, ge=1, le=262_144)
     """Games played at once."""
-    n_steps: Count = Field(8, ge=1, le=65_536)
+    n_steps: Count = Field(default=8, ge=1, le=65_536)
     """Decisions in each game between updates."""
-    batch_size: Count = Field(2048, ge=2, le=262_144)
+    batch_size: Count = Field(default=2048, ge=2, le=262_144)
     """Decisions in a gradient step. It must divide `n_envs * n_steps`."""
-    n_epochs: Count = Field(2, ge=1, le=100)
+    n_epochs: Count = Field(default=2, ge=1, le=100)
     """Passes over each rollout."""
     gamma: Share = 1.0
     """The discount."""
     gae_lambda: Share = 0.5
     """How far the advantage looks past the next decision."""
-    clip_range: Number = Field(0.2, gt=0)
+    clip_range: Number = Field(default=0.2, gt=0)
     """PPO's bound on the change in an action's probability."""
-    vf_coef: Number = Field(1.0, ge=0)
+    vf_coef: Number = Field(default=1.0, ge=0)
     """The weight of the critic's loss."""
-    max_grad_norm: Number = Field(10.0, gt=0)
+    max_grad_norm: Number = Field(default=10.0, gt=0)
     """Gradients are clipped to this length."""
     optimizer: Annotated[Literal["soap", "adam"], AnyCase] = "soap"
     """`soap` or `adam`. Adam wants about a third of the learning rate."""
@@ -169,7 +169,7 @@ class Monitor(Section):
     """Steps between rows of metrics."""
     against: str = "trader"
     """The agent that each row's score is measured against."""
-    games: Count = Field(10_000, ge=1, le=10_000_000)
+    games: Count = Field(default=10_000, ge=1, le=10_000_000)
     """Games in that match, and in the quick grade."""
     quick_grade: Switch = False
     """Whether rows also have the score against `optimal`. Two players only."""
@@ -178,7 +178,7 @@ class Monitor(Section):
 class Config(Section):
     version: Count = FORMAT_VERSION
     """The version of this format."""
-    seed: Count = Field(0, ge=0, lt=2**63)
+    seed: Count = Field(default=0, ge=0, lt=2**63)
     """Decides the first weights, the dice, the seats and every other draw."""
     total_steps: Steps = 4_000_000
     """The learner's decisions, rounded up to whole rollouts."""
@@ -186,7 +186,7 @@ class Config(Section):
     """Steps until the schedules reach their ends. Empty means `total_steps`."""
     device: Annotated[str, AnyCase] = "cpu"
     """Where PPO's updates run. Opponents and the luck adjustment stay on the CPU."""
-    threads: Count = Field(1, ge=1, le=256)
+    threads: Count = Field(default=1, ge=1, le=256)
     """Torch's threads. The weights depend on this number."""
     start_from: str | None = None
     """An agent file, run folder or `pretrained` whose weights the run begins with. Its network must match."""
@@ -194,7 +194,7 @@ class Config(Section):
     """Whether the luck of each roll, as the critic sees it, is taken out of the rewards."""
     weight_averaging: Share = 0.0
     """The saved agent is a moving average of the weights over about this share of the schedule."""
-    checkpoint_seconds: Number = Field(15.0, ge=0)
+    checkpoint_seconds: Number = Field(default=15.0, ge=0)
     """The time between checkpoints."""
     report: Switch = True
     """Whether the run ends by writing `report.html`."""

@@ -91,8 +91,8 @@ class ShapesPolicy(MaskableActorCriticPolicy):
         """The feature layer, the actor's layers, and the critic's hidden layers."""
         modules: list[list[Any]] = [
             [self.features_extractor],
-            [*self.mlp_extractor.policy_net[::2], self.action_net],
-            [*self.mlp_extractor.value_net[::2]],
+            [*list(self.mlp_extractor.policy_net)[::2], self.action_net],
+            list(self.mlp_extractor.value_net)[::2],
         ]
         return [[(module.weight, module.bias) for module in stack] for stack in modules]
 
