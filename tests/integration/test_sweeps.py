@@ -179,7 +179,8 @@ def test_a_dashboard_that_is_asked_for_keeps_to_loopback(assert_on_loopback):
 
 def test_the_search_closes_in_on_the_best_value(tmp_path):
     (tmp_path / "sweep.yaml").write_text(
-        "config: smoke\nsamples: 40\nsearch:\n  ppo.gae_lambda: {low: 0, high: 1}\n  ppo.batch_size: [512, 1000]"
+        "config: smoke\nsamples: 40\nsearch:\n  ppo.gae_lambda: {low: 0, high: 1}\n"
+        "  ppo.n_envs: [64, 256]\n  ppo.batch_size: [512, 2048]"
     )
     ledger = Ledger(Sweep(tmp_path, load_plan(tmp_path / "sweep.yaml")))
     while job := ledger.next_job():

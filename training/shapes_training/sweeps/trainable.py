@@ -2,6 +2,7 @@
 
 import json
 import socket
+import traceback
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,10 @@ class ShapesTrial(tune.Trainable):
             rows = self._advance().metrics
         except (InputError, OSError) as error:
             return {"failure": str(error), "may_pass": not isinstance(error, DivergedError)}
+        except Exception as error:  # as from a user's policy. Tune would keep the cause in its own folder.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+            return {"failure": cause, "may_pass": True}
         return {"rows": rows, "node": f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"}
 
     def _advance(self) -> Run:

@@ -114,6 +114,4 @@ class _Watcher(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         if (job := self.jobs.pop(trial.trial_id, None)) is not None:
-            cause = getattr(trial.get_pickled_error(), "cause", None)
-            text = f"{type(cause).__name__}: {cause}" if cause else "Its process or its node was lost."
-            self.ledger.note_failure(job, text, may_pass=True)
+            self.ledger.note_failure(job, "Its process could not start, or was lost.", may_pass=True)
