@@ -8,6 +8,7 @@ from benchmarks.timing import print_table
 from shapes_env.opponents import COMPILED
 
 OPPONENTS = (*COMPILED, "lookahead")
+EXPLOITER_STEPS = 1_000_000
 
 
 def cell(match: shapes_training.Match) -> str:
@@ -23,6 +24,7 @@ def row(players: int) -> list[str]:
         for opponent in OPPONENTS
     ]
     settings = {"league.opponents": "pretrained", "monitor.every": 10**9, "report": False, "seed": 1}
+    settings["total_steps"] = EXPLOITER_STEPS
     with tempfile.TemporaryDirectory() as folder:
         exploiter = shapes_training.train(f"pretrained{players}", folder, overrides=settings, progress=False)
         matches.append(shapes_training.evaluate(exploiter, "pretrained", 12_000))

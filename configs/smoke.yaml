@@ -9,6 +9,7 @@ ppo:
   n_envs: 256
   n_steps: 8
   batch_size: 512
+  gae_lambda: 0.9 # too few updates for the critic to carry the result back alone
 
 monitor:
   every: 8192

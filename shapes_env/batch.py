@@ -56,7 +56,7 @@ class Batch:
         self,
         num_games: int = 4096,
         num_players: int = 2,
-        seed: int | None = None,
+        seed: int | None = 0,
         max_cycles: int | None = MAX_CYCLES,
         *,
         threads: int = 1,

@@ -14,9 +14,9 @@ from shapes_agents.features import feature_layer
 from shapes_agents.loading import PRETRAINED
 from shapes_agents.network import Agent
 from shapes_agents.tensor_file import write_tensors
-from shapes_env import InputError, Rules
+from shapes_env import InputError, Rules, exact
 from shapes_env.encoding import masks_of
-from shapes_training import evaluate
+from shapes_training import evaluate, load_config
 
 RULES = Rules(3, goal=4, shortfall="whole")
 
@@ -112,3 +112,14 @@ def test_the_pretrained_agents_are_small_and_record_what_made_them():
         agent = load("pretrained", players)
         assert agent.rules == Rules(players)
         assert agent.provenance.keys() == {"config", "steps", "shapes_env"}
+        assert load_config(agent.provenance["config"]) == load_config(f"pretrained{players}")
+
+
+@pytest.mark.parametrize("players", range(3, 7))
+def test_the_pretrained_agents_beat_a_table_of_traders(players):
+    assert evaluate("pretrained", "trader", 1500, num_players=players).interval[0] > 1 / players
+
+
+@pytest.mark.slow
+def test_the_pretrained_agent_for_two_is_within_a_hair_of_perfect_play():
+    assert exact.quick_grade(load("pretrained")).interval[0] > 0.4998

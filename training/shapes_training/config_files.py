@@ -10,7 +10,7 @@ import yaml
 from shapes_agents.specs import Spec
 from shapes_env.documents import Document, KeyPath, parse_document, read_document
 from shapes_env.errors import InputError, suggestion
-from shapes_training.config import PAST, SELF, Config
+from shapes_training.config import PAST, SELF, Config, Schedule
 from shapes_training.schema import Section, lowered, validated
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Config | Mapping[str, Any]
@@ -86,8 +86,8 @@ class _Draft:
             raise InputError(f"{document.source} must hold keys and values, and holds {found}.")
         values = list(_leaves(document, document.data, (), (), Config))
         for path, value, place in values:
-            if path == ("extends",) and value is not None:
-                if not isinstance(value, str | os.PathLike):
+            if path == ("extends",):
+                if not value or not isinstance(value, str | os.PathLike):
                     raise InputError(f"{place}: extends: must be one preset or file, not {value!r:.60}.")
                 try:
                     base = find_file(value, presets_folder(), folder)
@@ -148,7 +148,7 @@ def _leaves(
         inner = schema.sections().get(name)
         if inner is not None and isinstance(value, dict):
             yield from _leaves(document, value, (*written, key), (*path, name), inner)
-        elif value is not None or (inner is None and (*path, name) != _OPPONENTS):
+        elif value is not None or (inner in (None, Schedule) and (*path, name) != _OPPONENTS):
             yield (*path, name), value, place
 
 
