@@ -12,7 +12,7 @@ from shapes_training.run_folder import Run, locked, unused_folder
 from shapes_training.sweeps.folder import PLAN_FILE, Sweep, write_best, write_plan
 from shapes_training.sweeps.ledger import Ledger
 from shapes_training.sweeps.plan import Plan
-from shapes_training.sweeps.plan_file import load_plan
+from shapes_training.sweeps.planning import load_plan
 
 
 def run_sweep(
