@@ -19,7 +19,11 @@ def row(players: int) -> list[str]:
     # Against the two that play nothing like the critic expects, raw scores are clear enough and far quicker.
     matches = [
         shapes_training.evaluate(
-            "pretrained", opponent, 6000, num_players=players, luck_adjustment=opponent not in ("random", "roller")
+            "pretrained",
+            opponent,
+            12_000 if opponent == "hoarder" else 6000,
+            num_players=players,
+            luck_adjustment=opponent not in ("random", "roller"),
         )
         for opponent in OPPONENTS
     ]

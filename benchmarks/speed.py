@@ -1,5 +1,6 @@
-"""Each environment beside its peer, in one run."""
+"""Each environment, and training, beside its peer in one run. `--quick` leaves out training, which takes longest."""
 
+import argparse
 import os
 import statistics
 import subprocess
@@ -101,7 +102,7 @@ def on_one_core() -> list[list[float]]:
     ]
 
 
-def speed_rows() -> Iterator[list[str]]:
+def speed_rows(with_training: bool) -> Iterator[list[str]]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         batch, vector, aec = pool.submit(on_one_core).result()
     threads = median_rates(batch_stepper(LARGE_BATCH, 2), batch_stepper(LARGE_BATCH))
@@ -112,6 +113,16 @@ def speed_rows() -> Iterator[list[str]]:
         ("The AEC loop", "PettingZoo tic-tac-toe", aec, 8),
     ]:
         yield [what, _rate(own), peer, _rate(other), f"{own / other:.3g}", str(target)]
+    if with_training:
+        yield training_row()
+
+
+def training_row() -> list[str]:
+    from benchmarks.learning import PEER_SECONDS, race  # only now, so that torch is in none of the other timings
+
+    score, own = race()
+    what, peer = f"The preset `default`, to a score of {score:.3f}", "stock `MaskablePPO`, one environment"
+    return [what, f"{own:.1f} s", peer, f"{PEER_SECONDS} s", f"{PEER_SECONDS / own:.3g}", "25"]
 
 
 def start_up_rows() -> Iterator[list[str]]:
@@ -127,10 +138,13 @@ def start_up_rows() -> Iterator[list[str]]:
 
 
 def _rate(steps: float) -> str:
-    return f"{steps / 1e6:.3g} M" if steps >= 1e6 else f"{steps / 1e3:.3g} k"
+    return f"{steps / 1e6:.3g} M steps/s" if steps >= 1e6 else f"{steps / 1e3:.3g} k steps/s"
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    quick = parser.parse_args().quick
     print(f"{machine()}\n")
-    print_table(["What", "Steps a second", "Beside", "Steps a second", "Ratio", "Target"], speed_rows())
+    print_table(["What", "Speed", "Beside", "Speed", "Ratio", "Target"], speed_rows(with_training=not quick))
     print_table(["Start-up", "Seconds"], start_up_rows())
