@@ -2,7 +2,7 @@
 # These are also the values of any key that a config leaves out, except that quick_grade is then false.
 version: 1
 seed: 0
-total_steps: 4_000_000
+total_steps: 2_000_000
 device: cpu
 threads: 1
 luck_adjustment: true

@@ -180,7 +180,7 @@ class Config(Section):
     """The version of this format."""
     seed: Count = Field(default=0, ge=0, lt=2**63)
     """Decides the first weights, the dice, the seats and every other draw."""
-    total_steps: Steps = 4_000_000
+    total_steps: Steps = 2_000_000
     """The learner's decisions, rounded up to whole rollouts."""
     schedule_steps: Steps | None = None
     """Steps until the schedules reach their ends. Empty means `total_steps`."""
