@@ -28,6 +28,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|(?<![^\s,\[{])(?://[^\n]*|/\*[^*]*+\*/)')
+_UP_TO_THE_VALUE = re.compile(r'^[ \xa0-]*+(?:"?[\w.]++"?:[ \xa0]++)?', re.MULTILINE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -57,13 +58,16 @@ def read_document(path: Path) -> Document:
 
 def parse_document(text: str, source: str) -> Document:
     text = re.sub(r"[ \t]++(?=\n|$)|([ \t]++)", r"\1", re.sub(r"\r\n?", "\n", text))
+    if "\xa0" in text:  # text from a web page is laid out with no-break spaces, which YAML takes for letters
+        text = _UP_TO_THE_VALUE.sub(lambda match: match[0].replace("\xa0", " "), text)
+    if fence := re.search(r"^```", text, re.MULTILINE):
+        _refuse_at(fence, source, "remove the ``` lines, which are Markdown")
     if re.match(r"(\s|//[^\n]*+|#[^\n]*+|/\*[^*]*+\*/)*+[{\[]", text):
         # JSON is YAML, but for tabs and the comments that editors allow.
         text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         text = re.sub(r"(?:\\ud[89ab]..\\ud[c-f]..)", _join_surrogates, text.replace("\t", " "), flags=re.I)
     elif tab := re.search(r"^ *\t[ \t]*+[^#]", text, re.MULTILINE):
-        line = text.count("\n", 0, tab.start()) + 1
-        raise InputError(f"{source}, line {line}: indent with spaces, not tabs.")
+        _refuse_at(tab, source, "indent with spaces, not tabs")
     text = re.sub(r"^[ \t]++(?=#)", "", text, flags=re.MULTILINE)
     try:
         return _Builder(source, yaml.parse(text, _Loader)).build()
@@ -72,6 +76,11 @@ def parse_document(text: str, source: str) -> Document:
         raise InputError(f"{source}, line {line}: not valid YAML or JSON: {error.problem}.") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{source} is not a text file: it holds control characters.") from None
+
+
+def _refuse_at(match: re.Match[str], source: str, cause: str) -> NoReturn:
+    line = match.string.count("\n", 0, match.start()) + 1
+    raise InputError(f"{source}, line {line}: {cause}.")
 
 
 def _join_surrogates(match: re.Match[str]) -> str:

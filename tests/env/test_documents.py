@@ -33,6 +33,11 @@ def test_json_strings_keep_what_looks_like_a_comment():
     assert parse_document('{"a": "x // y /* z */ \\ud83c\\udfb2"}', "text").data == {"a": "x // y /* z */ 🎲"}
 
 
+def test_no_break_spaces_lay_a_file_out_and_stay_inside_values():
+    text = "a:\xa01\nb:\n\xa0\xa0c:\xa0\xa0x\xa0y\nd:\n-\xa0e:\xa0'f:\xa0g'"
+    assert parse_document(text, "text").data == {"a": "1", "b": {"c": "x\xa0y"}, "d": [{"e": "f:\xa0g"}]}
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 10))
 DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 40))
 
@@ -42,6 +47,7 @@ DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
     [
         (b"a: 1\nb: 2\na: 3", "line 3: 'a' is given twice, first on line 1"),
         (b"a:\n\tb: 1", "line 2: indent with spaces, not tabs"),
+        (b"\n```yaml\na: 1\n```", "line 2: remove the ``` lines"),
         (b"x: 1\na: {b: 0,5}", "line 2: ',5' looks like a decimal comma"),
         (b"a: 1\n---\na: 2", "line 2: a second document"),
         (b"a: [1\nb: 2", "line 2: not valid YAML or JSON"),

@@ -73,6 +73,7 @@ def test_paths_are_relative_to_the_file_that_names_them(write, tmp_path):
         ("ppo:\n  gamma: 2", "line 2: ppo.gamma: must be less than or equal to 1"),
         ("seed: lucky", "line 1: seed: must be a number"),
         ("seed:", "line 1: seed: needs a value"),
+        ("device:", "line 1: device: needs a value"),
         ("extends:", "line 1: extends: must be one preset or file"),
         ("ppo:\n  learning_rate:", "line 2: ppo.learning_rate.start: is missing"),
         ("seed: 1\nSeed: 2", "line 2: 'seed' is given twice"),

@@ -36,7 +36,10 @@ def test_a_users_ppo_learns_from_adjusted_rewards_while_its_monitor_sees_the_tru
     model.learn(256)
     assert {episode["r"] for episode in model.ep_info_buffer} == {1, -1 / (players - 1)}
     assert len(np.unique(model.rollout_buffer.rewards)) > 20
-    assert env.value(opening)[0, 0] == model.policy.predict_values(torch.tensor(opening)).item() != before[0, 0]
+    # The last bits of a product depend on the batch's size and on the processor.
+    learned = pytest.approx(model.policy.predict_values(torch.tensor(opening)).item(), abs=1e-6)
+    assert env.value(opening)[0, 0] == learned
+    assert before[0, 0] != learned
 
 
 def test_the_luck_adjustment_says_what_it_lacks():

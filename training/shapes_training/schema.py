@@ -72,6 +72,8 @@ def validated(model: type[Model], data: Any, where: Callable[[KeyPath], str]) ->
         cause = f"must hold keys and values, not {fault['input']!r:.60}"
     elif fault["type"] == "missing":
         cause = "is missing"
+    elif fault["input"] is None:
+        cause = "needs a value"
     else:
         cause = f"{fault['msg'].replace('Input should', 'must')}, not {fault['input']!r:.60}"
     key = f" {'.'.join(map(str, path))}:" if path else ""
