@@ -1,6 +1,6 @@
 # Makes the agent `pretrained` for six players.
 version: 1
-extends: pretrained5
+extends: pretrained3
 
 game:
   num_players: 6
