@@ -107,6 +107,7 @@ def test_a_three_player_game_with_a_gift_by_keyboard_on_a_narrow_screen(page):
             play(page, lambda: page.keyboard.press("r"))
     assert gifts > 0
     expect(page.locator(".odds")).to_contain_text("estimate")
+    expect(page.locator(".odds")).not_to_contain_text("≈")  # a result is no guess
     expect(page.locator(".log .double b").first).to_have_attribute("title", "Points of win probability")
     assert fits_the_screen(page)
 

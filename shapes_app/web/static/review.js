@@ -133,7 +133,7 @@ function position(game, index, choose) {
           hand,
           goal: game.rules.goal,
           marked: seat === (move ? mover : game.winner),
-          badge: chanceText(game.chances[index][seat], game.exact),
+          badge: chanceText(game.chances[index][seat], game.exact || (!move && game.winner !== null)),
         }),
       ),
     ),

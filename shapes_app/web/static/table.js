@@ -216,6 +216,7 @@ function odds(game) {
     game.chances && sourceTag(game.exact),
   );
   if (!game.chances) return [heading, html("p", { class: "muted" }, game.failure ?? WAITING)];
+  const certain = game.exact || game.winner !== null;
   return [
     heading,
     html(
@@ -227,7 +228,7 @@ function odds(game) {
       "ul",
       {},
       game.chances.map((chance, seat) =>
-        html("li", {}, playerName(game.seats[seat].name, seat), html("b", {}, chanceText(chance, game.exact))),
+        html("li", {}, playerName(game.seats[seat].name, seat), html("b", {}, chanceText(chance, certain))),
       ),
     ),
   ];
