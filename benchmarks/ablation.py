@@ -25,11 +25,11 @@ _BARE = {
 
 # Each step gives back some keys of `_BARE`. The numbers of steps make the runs about equally long.
 PARTS = [
-    ("+ the compiled batch", [], 8_000_000),
-    ("+ self-play", ["league.opponents", "league.exploring_starts"], 7_000_000),
-    ("+ the features", ["network.features"], 6_000_000),
-    ("+ luck adjustment", ["luck_adjustment"], 4_400_000),
-    ("+ SOAP: the preset `default`", ["ppo.optimizer", "ppo.learning_rate.start"], 4_000_000),
+    ("+ the compiled batch", [], 4_000_000),
+    ("+ self-play", ["league.opponents", "league.exploring_starts"], 3_500_000),
+    ("+ the features", ["network.features"], 3_000_000),
+    ("+ luck adjustment", ["luck_adjustment"], 2_200_000),
+    ("+ SOAP: the preset `default`", ["ppo.optimizer", "ppo.learning_rate.start"], 2_000_000),
 ]
 
 
