@@ -14,6 +14,7 @@ from shapes_env.exact import Caps
 from shapes_env.rules import SQUARE, Position
 
 WON = -1
+TILE = 32
 
 
 def plain_value(table: Rules, caps: Caps, tolerance: float) -> float:
@@ -40,30 +41,42 @@ def plain_value(table: Rules, caps: Caps, tolerance: float) -> float:
     values = np.full((len(hands), len(hands)), 0.5, np.float32)
     spare = np.empty_like(values)
     while _sweep(values, spare, *arrays) > tolerance:
-        values, spare = spare, values
-    return float(spare[0, 0])
+        pass
+    return float(values[0, 0])
 
 
 @numba.njit(parallel=True)
 def _sweep(
-    old: Array, new: Array, given: Array, starts: Array, actions: Array, reached: Array, gifts: Array, chances: Array
+    values: Array, after: Array, given: Array, starts: Array, actions: Array, reached: Array, gifts: Array, odds: Array
 ) -> float:
-    """`old[me, other]` is the mover's win probability. The inner loop reads along a few rows of it."""
-    changes = np.zeros(len(old), np.float32)
-    for other in numba.prange(len(old)):
-        for me in range(len(old)):
-            rolled = best = np.float32(0)
-            for move in range(starts[me], starts[me + 1]):
-                theirs = given[gifts[move], other]
-                if reached[move] == WON or theirs == WON:
-                    value = np.float32(reached[move] == WON)
-                else:
-                    value = np.float32(1) - old[theirs, reached[move]]
-                if actions[move] == 0:
-                    rolled += chances[move] * value
-                else:
-                    best = max(best, value)
-            best = max(best, rolled)
-            changes[other] = max(changes[other], abs(best - old[me, other]))
-            new[me, other] = best
+    """`values[me, other]` is the mover's win probability, and `after` is mine with the other to move.
+
+    Both are worked on by whole rows, so that the peer too gets vector instructions.
+    """
+    size = len(values)
+    for tile in numba.prange((size + TILE - 1) // TILE):
+        for other in range(size):
+            for me in range(tile * TILE, min(tile * TILE + TILE, size)):
+                after[me, other] = np.float32(1) - values[other, me]
+    changes, won = np.zeros(size, np.float32), np.ones(size, np.float32)
+    for me in numba.prange(size):
+        rolled, best = np.zeros(size, np.float32), np.zeros(size, np.float32)
+        for move in range(starts[me], starts[me + 1]):
+            row, chance, theirs = won if reached[move] == WON else after[reached[move]], odds[move], given[gifts[move]]
+            if actions[move] != 0:
+                for other in range(size):
+                    best[other] = max(best[other], row[other])
+            elif gifts[move] == 0:
+                for other in range(size):
+                    rolled[other] += chance * row[other]
+            else:
+                for other in range(size):
+                    if theirs[other] != WON:
+                        rolled[other] += chance * row[theirs[other]]
+        change = np.float32(0)
+        for other in range(size):
+            value = max(best[other], rolled[other])
+            change = max(change, abs(value - values[me, other]))
+            values[me, other] = value
+        changes[me] = change
     return changes.max()
