@@ -20,7 +20,7 @@ from shapes_agents.value_functions import ValueSource, best_values
 from shapes_env import exact
 from shapes_env.base.arrays import Array
 from shapes_env.base.intervals import Mean
-from shapes_env.engine.outcomes import ValueFunction, move_values
+from shapes_env.engine.outcomes import ValueFunction, action_values
 from shapes_env.exact.costs import action_costs
 from shapes_env.exact.quick import game_losses, grade_of
 from shapes_env.game.policies import Policy, ask, probabilities
@@ -44,9 +44,7 @@ def with_rare_slips(policy: Policy, rules: Rules, values: ValueFunction, observa
     """Play as `policy` does. But where the worst move costs a lot, sometimes play that."""
     answer = probabilities(ask(policy, rules, observations, masks), rules)
     choosing = np.flatnonzero(masks.sum(axis=1) > 1)
-    rows, actions = np.nonzero(masks[choosing])
-    rewards = np.full((len(choosing), masks.shape[1]), np.nan)
-    rewards[rows, actions] = move_values(rules, observations[choosing[rows]], actions, values)[:, 0]
+    rewards = action_values(rules, observations[choosing], values)[:, :, 0]
     costs = action_costs(rewards * (rules.num_players - 1) / rules.num_players)
     costly = np.nanmax(costs, axis=1) > COSTLY
     answer[choosing[costly]] *= 1 - SLIP_RATE

@@ -7,9 +7,9 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import whole_number
-from shapes_env.engine.outcomes import move_values
+from shapes_env.engine.outcomes import action_values
 from shapes_env.exact.solitaire import turns_to_win
-from shapes_env.game.encoding import flags_of, hands_of, masks_of
+from shapes_env.game.encoding import flags_of, hands_of
 from shapes_env.rule_options import Rules
 
 _LEAVES_AT_ONCE = 100_000
@@ -38,12 +38,8 @@ class Lookahead:
 
     def _search(self, observations: Array, depth: int) -> tuple[Array, Array]:
         """The movers' best actions, and their `(n, players)` values."""
-        masks = masks_of(self.rules, observations)
-        rows, actions = np.nonzero(masks)
-        values = np.full((*masks.shape, self.rules.num_players), -np.inf)
-        below = partial(self._values, depth=depth - 1)
-        values[rows, actions] = move_values(self.rules, observations[rows], actions, below)
-        best = values[:, :, 0].argmax(axis=1)
+        values = action_values(self.rules, observations, partial(self._values, depth=depth - 1))
+        best = np.nanargmax(values[:, :, 0], axis=1)
         return best, values[np.arange(len(best)), best]
 
     def _values(self, observations: Array, depth: int) -> Array:
@@ -62,6 +58,6 @@ def _race_values(rules: Rules, observations: Array) -> Array:
     turns = turns_alone[grid.numbers(hands.reshape(-1, 4))].reshape(players, -1) + waits
     # The longer the race, the less a lead of one turn means.
     first = turns.min(axis=0)
-    odds = np.exp((first - turns) / np.sqrt(first))
-    values: Array = (players * odds / odds.sum(axis=0) - 1).T / (players - 1)
+    weights = np.exp((first - turns) / np.sqrt(first))
+    values: Array = (players * weights / weights.sum(axis=0) - 1).T / (players - 1)
     return values

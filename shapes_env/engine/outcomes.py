@@ -13,7 +13,7 @@ from shapes_env.engine.kernels.layout import setup_of
 from shapes_env.engine.kernels.outcomes import expand
 from shapes_env.engine.kernels.values import for_last_movers, weighted_sums
 from shapes_env.engine.throws import all_throws, sampled_throws
-from shapes_env.game.encoding import MAX_COUNT, flags_of, hands_of
+from shapes_env.game.encoding import MAX_COUNT, flags_of, hands_of, masks_of
 from shapes_env.game.positions import checked_observations
 from shapes_env.rule_options import Rules
 from shapes_env.rules import EXCHANGE_CIRCLES, GIVE, ROLL
@@ -41,10 +41,7 @@ class Outcomes(NamedTuple):
 def roll_outcomes(observations: ArrayLike, num_players: int = 2, **rule_options: Any) -> Outcomes:
     """Every outcome of a roll by the mover of each observation, with its probability.
 
-    Args:
-        observations: `(n, features)` counts, the mover's hand first.
-        num_players: 2 to 6.
-        **rule_options: Any field of `Rules`, such as `goal=3`.
+    `observations` are `(n, features)` counts, the mover's hand first.
     """
     rules = Rules.of(num_players=num_players, **rule_options)
     positions = checked_observations(rules, observations)
@@ -87,9 +84,9 @@ def after_choices(rules: Rules, observations: Array, actions: Array) -> Outcomes
 
 def after_moves(rules: Rules, observations: Array, actions: Array, throws: Array) -> tuple[Array, Array]:
     """What the next mover sees after each legal action, and whether the turn has passed. A roll takes its throw."""
-    dice, lines, chances = all_throws(rules)
+    dice, lines, probabilities = all_throws(rules)
     # With no throws to list, each row's one outcome is that of its own throw.
-    after, _, _, turn_passed, _ = expand(_setup_of(rules), dice, lines, chances[:0], observations, throws)
+    after, _, _, turn_passed, _ = expand(_setup_of(rules), dice, lines, probabilities[:0], observations, throws)
     choosing = np.flatnonzero(actions != ROLL)
     after[choosing] = after_choices(rules, observations.take(choosing, axis=0), actions[choosing]).observations
     turn_passed[choosing] = True
@@ -123,6 +120,17 @@ def move_values(
     values[rolling] = _means(rolled, values_after(rules, rolled, value), int(rolling.sum()))
     chosen = after_choices(rules, observations[~rolling], actions[~rolling])
     values[~rolling] = values_after(rules, chosen, value)
+    return values
+
+
+def action_values(rules: Rules, observations: Array, value: ValueFunction, masks: Array | None = None) -> Array:
+    """One step of look-ahead: `(n, actions, players)` mean values of where each action leads, the mover's first.
+
+    They are NaN for illegal actions, and for any others that `masks` leave out.
+    """
+    rows, actions = np.nonzero(masks_of(rules, observations) if masks is None else masks)
+    values = np.full((len(observations), rules.num_actions, rules.num_players), np.nan)
+    values[rows, actions] = move_values(rules, observations[rows], actions, value)
     return values
 
 

@@ -45,8 +45,6 @@ def successors(
     Args:
         observations: `(n, features)` counts, the mover's hand first. A finished game is refused.
         actions: `(n,)` legal actions, or one for all rows. By default every legal action of every row.
-        num_players: 2 to 6.
-        **rule_options: Any field of `Rules`, such as `goal=3`.
     """
     rules = Rules.of(num_players=num_players, **rule_options)
     before = checked_observations(rules, observations)
