@@ -95,7 +95,7 @@ class Game:
         elif action > GIVE:
             after = give(before, action - GIVE)
         else:
-            after = exchange(before, action, rules)
+            after = exchange(rules, before, action)
         self.position, self._last = after, (before, action, throw)
 
         self.turns += after.gift is None
@@ -117,7 +117,7 @@ class Game:
         first, second = supply.pop(), supply.pop()
         if first != second:
             return _TWO_DICE[first][second]
-        if needs_third_die(self.position.hands[self.position.to_move], first, second, self.rules):
+        if needs_third_die(self.rules, self.position.hands[self.position.to_move], first, second):
             return Throw((first, second, supply.pop()))
         if needs_receiver(self.rules, first, second):
             return Throw((first, second), int(self.rng.integers(1, self.rules.num_players)))

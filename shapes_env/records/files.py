@@ -164,7 +164,7 @@ class _Reader:
         dice = tuple(self.number((*path, "dice"), die, "a die") for die in given["dice"])
         if any(die not in FACES for die in dice):
             self.refuse(path, f"a die shows 1 to 6, so the dice {list(dice)} are impossible")
-        third = needs_third_die(position.hands[position.to_move], dice[0], dice[1], rules)
+        third = needs_third_die(rules, position.hands[position.to_move], dice[0], dice[1])
         if len(dice) != 2 + third:
             self.refuse(path, f"{dice[0]}-{dice[1]} takes {'a' if third else 'no'} third die here")
         if not needs_receiver(rules, *dice[:2]):

@@ -97,7 +97,7 @@ class Record:
 def position_after(rules: Rules, move: Move) -> Position:
     if move.throw is not None:
         return roll(rules, move.before, move.throw)
-    return give(move.before, move.action - GIVE) if move.action > GIVE else exchange(move.before, move.action, rules)
+    return give(move.before, move.action - GIVE) if move.action > GIVE else exchange(rules, move.before, move.action)
 
 
 def agent_action(policy: Policy, rules: Rules, position: Position, rng: np.random.Generator) -> int:
@@ -155,7 +155,7 @@ def record_games(rules: Rules, lineup: Sequence[Policy], names: Sequence[str], c
 def _throw(rules: Rules, position: Position, drawn: list[int]) -> Throw:
     """The part of a compiled game's draws that the roll used."""
     first, second, third, receiver = drawn
-    if needs_third_die(position.hands[position.to_move], first, second, rules):
+    if needs_third_die(rules, position.hands[position.to_move], first, second):
         return Throw((first, second, third))
     return Throw((first, second), receiver if needs_receiver(rules, first, second) else 1)
 

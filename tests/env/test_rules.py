@@ -68,7 +68,7 @@ def test_a_random_gift_reaches_each_other_player_equally_often():
 
 @pytest.mark.parametrize(("action", "after"), [(1, (1, 5, 4, 1)), (2, (4, 1, 5, 1)), (3, (4, 4, 1, 2))])
 def test_three_cards_buy_one_of_the_next_shape(action, after):
-    assert rules.exchange(Position(((4, 4, 4, 1), EMPTY)), action) == Position((after, EMPTY), 1)
+    assert rules.exchange(Rules(), Position(((4, 4, 4, 1), EMPTY)), action) == Position((after, EMPTY), 1)
 
 
 def test_the_outcomes_of_an_opening_roll_have_the_dice_probabilities():
@@ -140,7 +140,7 @@ def test_any_double_can_carry_any_cost(face, cost, options, hand, mine, theirs):
 def test_each_exchange_has_its_own_price():
     table, position = Rules(prices=[4, 2, 1]), Position(((3, 2, 1, 0), EMPTY))
     assert rules.legal_actions(table, position) == [0, 2, 3]
-    assert [rules.exchange(position, action, table).hands[0] for action in (2, 3)] == [(3, 0, 2, 0), (3, 2, 0, 1)]
+    assert [rules.exchange(table, position, action).hands[0] for action in (2, 3)] == [(3, 0, 2, 0), (3, 2, 0, 1)]
 
 
 @pytest.mark.parametrize("name", ["standard", "perilous"])
