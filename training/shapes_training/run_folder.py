@@ -5,7 +5,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
@@ -18,18 +18,19 @@ from shapes_agents.loading import AGENT_FILE, load
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.files import write_atomically, write_new
 from shapes_env.base.shell import command_line
+from shapes_env.base.version import __version__
 from shapes_env.game.policies import Policy
 from shapes_training.config.files import config_text, load_config
 from shapes_training.config.settings import Config
 
 FORMAT_VERSION = 1
 
-SEEDS_FILE = "seeds.json"
+SEEDS_FILE, SEEDS_VERSION = "seeds.json", 1
 RECORDING_FILE, RECORDING_VERSION = "recording.json", 1
 """It marks the folder of a learner from elsewhere, which has metrics as a run has, and no config."""
 
 _LOCK = ".lock"
-_LIBRARIES = ("shapes-env", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
+_LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
 
 Row = dict[str, float]
 
@@ -47,11 +48,7 @@ class Run:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        """The run in a folder. A folder that holds no run is refused.
-
-        Args:
-            path: A folder that `train` wrote.
-        """
+        """The run in a folder that `train` wrote. Any other folder is refused."""
         run = cls(Path(os.path.expanduser(path)))  # noqa: PTH111
         if not os.path.isfile(run.config_file) or not run._about.is_file():  # noqa: PTH113
             raise InputError(f"{run.path} is not a run folder: it needs a config.yaml and a run.json.")
@@ -101,11 +98,7 @@ class Run:
         return self.path / "checkpoint.safetensors"
 
     def kept_agent_file(self, steps: float) -> Path:
-        """Where `monitor.keep_agents` puts the agent of a row of metrics.
-
-        Args:
-            steps: That row's `steps`.
-        """
+        """Where `monitor.keep_agents` puts the agent of the row of metrics that has these `steps`."""
         return self.path / "agents" / f"steps-{int(steps)}.safetensors"
 
     @property
@@ -134,6 +127,42 @@ def _parsed(path: Path, content: bytes) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise InputError(f"{path} is damaged: it is not the JSON that a run writes.")
     return found
+
+
+def find_learners(folder: Path) -> list[Path]:
+    """The folders of runs and recordings at any depth, each once. Seeds that were asked for count, begun or not."""
+    seen: set[Path] = set()
+
+    def search(place: Path) -> Iterator[Path]:
+        if not place.is_dir() or place.resolve() in seen:  # links can form a circle
+            return
+        seen.add(place.resolve())
+        if (place / "run.json").exists() or (place / RECORDING_FILE).exists():
+            yield place
+            return
+        inner = [path for path in place.iterdir() if not path.name.startswith(".")]
+        for path in sorted(inner, key=lambda path: (len(path.name), path.name)):  # so that seed-10 follows seed-9
+            yield from search(path)
+        yield from _planned_seeds(place)
+
+    return list(dict.fromkeys(search(folder)))
+
+
+def _planned_seeds(folder: Path) -> list[Path]:
+    file = folder / SEEDS_FILE
+    if not file.exists():
+        return []
+    stored = read_json(file)
+    check_version(str(file), stored.get("version"), SEEDS_VERSION)
+    seeds = stored.get("seeds")
+    if not isinstance(seeds, list) or {type(seed) for seed in seeds} != {int}:
+        raise InputError(f"{file} is damaged: it needs a list of seeds.")
+    return [folder / f"seed-{seed}" for seed in seeds]
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """Those of `find_learners` that are runs, and have begun."""
+    return [Run.open(path) for path in find_learners(folder) if (path / "run.json").exists()]
 
 
 def runs_in(folders: Sequence[Path]) -> list[Run]:
@@ -199,7 +228,12 @@ def locked(run: Run) -> Iterator[None]:
 
 
 def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
+    """Of those that are installed."""
+    versions = {"python": platform.python_version(), "shapes-env": __version__}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 def write_about(run: Run) -> None:

@@ -23,8 +23,8 @@ def rewrite_curves(run: Run, rows: list[Row]) -> None:
     stored = _stored_times(run) if rows else {}
     events = []
     for row in rows:
-        when = stored.get(int(row["steps"]), 0)
-        if when <= row["seconds"]:  # lost, or counted from the run's start as the first release did
+        when = stored.get(int(row["steps"]))
+        if when is None:
             when = run.checkpoint_file.stat().st_mtime - (rows[-1]["seconds"] - row["seconds"])
         events.append(_event(row, when))
     start = events[0].wall_time if events else time.time()
@@ -56,4 +56,4 @@ def _stored_times(run: Run) -> dict[int, float]:
     if not _file(run).exists():
         return {}
     events = map(Event.FromString, RawEventFileLoader(str(_file(run))).Load())
-    return {event.step: event.wall_time for event in events}
+    return {event.step: event.wall_time for event in events if event.HasField("summary")}

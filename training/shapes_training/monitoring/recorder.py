@@ -1,5 +1,6 @@
 """Rows of metrics for a learner from any library."""
 
+import importlib.util
 import json
 import math
 import numbers
@@ -18,7 +19,6 @@ from shapes_env.game.policies import name_of
 from shapes_env.game.stored_rules import stored_options
 from shapes_training.config.schema import validated
 from shapes_training.config.settings import MonitorConfig
-from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
 from shapes_training.monitoring.monitor import Monitor, is_quick_to_grade
 from shapes_training.run_folder import (
     RECORDING_FILE,
@@ -33,7 +33,7 @@ from shapes_training.run_folder import (
 
 
 class Recorder:
-    """Grades a policy as it learns, and writes `metrics.jsonl` and TensorBoard events.
+    """Grades a policy as it learns, and writes `metrics.jsonl`. Where TensorBoard is installed, its events too.
 
     `shapes compare` takes folders with the same `label`, `settings` and rules for seeds of one learner.
 
@@ -120,8 +120,7 @@ class Recorder:
                 raise InputError(f"A row has its own {taken[0]!r}. Give yours another name.")
             self.rows.append(row | own)
             if self.path is not None:
-                write_metrics(Run(self.path), self.rows)
-                add_to_curves(Run(self.path), self.rows[-1])
+                _write(Run(self.path), self.rows)
             return dict(self.rows[-1])
         finally:
             self._learning_since = time.perf_counter()
@@ -136,7 +135,20 @@ def _begin(path: Path, about: str) -> None:
     with locked(Run(path)):
         require_unused(path)  # another learner may have taken it meanwhile
         write_atomically(path / RECORDING_FILE, about.encode())
-    rewrite_curves(Run(path), [])
+    _write(Run(path), [])
+
+
+def _write(run: Run, rows: list[Row]) -> None:
+    """Store the rows, of which only the last is new."""
+    write_metrics(run, rows)
+    if importlib.util.find_spec("tensorboard") is None:
+        return
+    from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
+
+    if rows:
+        add_to_curves(run, rows[-1])
+    else:
+        rewrite_curves(run, [])
 
 
 def _number(name: str, value: Any) -> float:
