@@ -6,6 +6,19 @@ from pathlib import Path
 from shapes_env.base.errors import InputError
 
 
+def output_file(flag: str, given: Path, suffix: str, overwrite: bool) -> Path:
+    """The path to write. Its suffix must fit, so that a slip cannot replace a file of another kind."""
+    path = expanded(given)
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{flag} takes a file name that ends in {suffix}, not {given}.")
+    if path.is_dir():
+        raise InputError(f"{flag} takes a file name, and {path} is a folder.")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} exists: pass --overwrite, or choose another name.")
+    _require_room(flag, path.parent)
+    return path
+
+
 def writable(flag: str, given: Path, suffix: str) -> Path:
     """A file that may be replaced. Its suffix must fit, so that a slip cannot replace a file of another kind."""
     path = expanded(given)

@@ -1,24 +1,19 @@
-"""Tables, notes and JSON. Text from users is shown as it is, never as markup or control codes."""
+"""Results, notes and JSON. Text from users is shown as it is, never as markup or control codes."""
 
 import dataclasses
 import json
-import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from shapes_env.base.display import Block, Displayed, Table, as_text, escaped
 
 
 def plain(text: object) -> str:
     """Text that cannot steer a terminal, with escapes for what standard output's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return _without_controls(text).encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _without_controls(text: object) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return escaped(text, sys.stdout.encoding or "utf-8")
 
 
 def say(text: str = "") -> None:
@@ -27,24 +22,20 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     """A line on standard error, which escapes by itself what it cannot encode."""
-    print(_without_controls(text), file=sys.stderr)
+    print(escaped(text), file=sys.stderr)
+
+
+def show(*parts: Block | Displayed) -> None:
+    """Print paragraphs, tables and results, each with an empty line after it."""
+    blocks: list[Block] = []
+    for part in parts:
+        blocks += part.describe() if isinstance(part, Displayed) else [part]
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    print(as_text(blocks, width, sys.stdout.encoding or "utf-8"), end="\n\n")
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(Text(plain(name)), justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    say(title)
-    # In a pipe there is no edge to wrap at.
-    Console(width=None if sys.stdout.isatty() else 1000, force_terminal=sys.stdout.isatty()).print(table)
-    say()
+    show(Table(title, header, [[str(cell) for cell in row] for row in rows]))
 
 
 def show_json(document: Any) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shapes_app.output import say, show_table
+from shapes_app.output import say, show, show_table
 from shapes_env.base.display import interval_text
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
@@ -32,7 +32,6 @@ def show_design(play: "PerfectPlay", scores: Mapping[str, "QuickGrade"]) -> None
 
 
 def show_grade(grade: Mapping[str, Any], rules: Rules, against: str | None) -> None:
-    from shapes_env.exact.mistakes import loss_blocks
     from shapes_env.exact.results import SEATS, best_score_text
 
     agent = grade["agent"]
@@ -50,11 +49,7 @@ def show_grade(grade: Mapping[str, Any], rules: Rules, against: str | None) -> N
         say(f"Score against optimal  {grade['score_vs_optimal']:.6f}  ({best_score_text(rules.num_players)})")
         say(f"Exploitability         {grade['exploitability']:.6f}  (0 is perfect)")
         say(f"Error estimate         {grade['error_estimate']:.0e}\n")
-        for block in loss_blocks(grade["losses"]):
-            if isinstance(block, str):
-                say(f"{block}\n")
-            else:
-                show_table(*block)
+        show(grade["losses"])
 
 
 def show_grades(grades: Sequence[Mapping[str, Any]], rules: Rules, against: str | None) -> None:

@@ -1,7 +1,6 @@
 """What a notebook and `print` show. The notebook's side goes through IPython's own formatter."""
 
 import io
-import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -141,8 +140,8 @@ def test_a_grade_gives_its_scales_and_explains_its_unit_once():
 
 
 def test_the_command_prints_the_same_losses_as_python(shapes):
-    output = re.sub("─+", "", shapes("grade", "roller", "--rule", "goal=2").stdout)
-    assert both(exact.grade("roller", goal=2).losses)[0] in " ".join(output.split())
+    output = shapes("grade", "roller", "--rule", "goal=2").stdout
+    assert str(exact.grade("roller", goal=2).losses) in output
     assert "0.5 is perfect" in output
 
 
@@ -167,16 +166,17 @@ def test_the_other_grades_give_their_figures_and_scales():
 def test_a_match_shows_both_scores_and_names_as_text():
     match = evaluate(named, "trader", 400, goal=2)
     for text in both(replace(match, agent=NAME)):
-        assert text.startswith(f"{SHOWN_NAME} against trader: 400 games, 2 players, first to 2 squares.")
-        assert "by the solution {:.4f} {:.4f} to {:.4f}".format(match.score, *match.interval) in text
-        assert f"raw {match.raw_score:.4f}" in text
+        assert text.startswith(f"{SHOWN_NAME}: 2 players, first to 2 squares. 400 games a match.")
+        assert "luck-adjusted by the solution" in text
+        assert "trader {:.4f} {:.4f} to {:.4f}".format(match.score, *match.interval) in text
+        assert f"{match.raw_score:.3f} ±" in text
     assert "img" not in Shown(match).tags
 
 
 def test_a_match_of_one_truncated_game_says_so():
     for text in both(evaluate("roller", "roller", 1, max_cycles=1, num_players=3)):
-        assert "By seat: 0.333, -, -." in text
-        assert "Truncated: 1 game." in text
+        assert "0.333 - -" in text
+        assert "(1 truncated)" in text
         assert "luck" not in text
 
 

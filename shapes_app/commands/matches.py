@@ -8,11 +8,9 @@ import typer
 
 from shapes_app import options
 from shapes_app.destinations import empty_folder, with_folder
-from shapes_app.output import note, results_only, show_json, show_table
-from shapes_env.base.display import interval_text
+from shapes_app.output import note, results_only, show, show_json
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_new
-from shapes_env.rendering.text import rules_text
 
 if TYPE_CHECKING:
     from shapes_training import Match
@@ -45,7 +43,7 @@ def evaluate(
         raise InputError("--save-games needs a folder: add --save DIR.")
     folder = save and empty_folder("--save", save)
     saved = whole_number("--save-games", 10 if save_games is None else save_games, 1, MAX_SAVED_GAMES)
-    from shapes_training.evaluation.matches import evaluate_each
+    from shapes_training.evaluation.matches import evaluate_each, matches_table
 
     with results_only():
         matches = evaluate_each(agent, against or [], options.games_from(games), seed, luck_adjustment=not raw, **rules)
@@ -55,7 +53,7 @@ def evaluate(
         # The first match's figures stand at the top too, for the usual case of one opponent.
         show_json(asdict(matches[0]) | {"matches": matches})
     else:
-        show_matches(matches)
+        show(matches_table(matches))
 
 
 def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> None:
@@ -76,25 +74,9 @@ def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> 
 
 
 def show_matches(matches: list["Match"]) -> None:
-    first = matches[0]
-    even = 1 / first.rules.num_players
-    title = f"{first.agent}: {rules_text(first.rules)}. {first.games:,} games a match, an even share is {even:.3g}"
-    header = ["against", "score", "95% interval", "by seat", "turns", "raw score"]
-    rows = [
-        [
-            match.against,
-            f"{match.score:.4f}",
-            interval_text(match.interval),
-            " ".join("-" if score is None else f"{score:.3f}" for score in match.by_seat),
-            f"{match.mean_turns:.1f}" + (f" ({match.truncated:,} truncated)" if match.truncated else ""),
-            f"{match.raw_score:.3f} ±{max(abs(end - match.raw_score) for end in match.raw_interval):.3f}",
-        ]
-        for match in matches
-    ]
-    if first.luck_adjusted_by:
-        show_table(f"{title}.\nScores are luck-adjusted by the {first.luck_adjusted_by}.", header, rows)
-    else:
-        show_table(f"{title}.", header[:-1], (row[:-1] for row in rows))
+    from shapes_training.evaluation.matches import matches_table
+
+    show(matches_table(matches))
 
 
 def tournament(
@@ -110,7 +92,6 @@ def tournament(
     import shapes_training
     from shapes_agents.loading import load_all
     from shapes_training.evaluation.matches import default_games
-    from shapes_training.evaluation.tournaments import cross_table
 
     rules = options.rules_from(rule, players)
     with results_only():
@@ -120,8 +101,8 @@ def tournament(
         result = shapes_training.tournament(agents, count, seed, luck_adjustment=not raw, progress=True, **rules)
     if json:
         show_json(result)
-        return
-    show_table(*cross_table(f"{count:,} games a pairing, {rules_text(result.rules)}.", result))
+    else:
+        show(result)
 
 
 COMMANDS = (evaluate, tournament)

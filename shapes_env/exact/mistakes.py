@@ -82,24 +82,18 @@ class Losses(Displayed):
     by_stage: list[float]
     costliest: list[Mistake]
 
-    def _blocks(self) -> list[Block]:
-        return loss_blocks(self)
-
-
-def loss_blocks(losses: Losses, positions: int = POSITIONS_SHOWN) -> list[Block]:
-    """The unit, the two splits of the loss, and so many of the costliest positions."""
-    if not losses.costliest:
-        return ["It makes no mistakes against optimal."]
-    stages = {str(squares): loss for squares, loss in enumerate(losses.by_stage)}
-    return [
-        UNIT,
-        kinds_table(losses),
-        _split_table("The loss by stage of the race.", "leader's squares", stages, losses.total),
-        mistakes_table(
-            "The costliest positions, by loss a game. A hand is circles, triangles, squares, octagons.",
-            losses.costliest[:positions],
-        ),
-    ]
+    def describe(self) -> list[Block]:
+        """The unit, the two splits of the loss, and the costliest positions."""
+        if not self.costliest:
+            return ["It makes no mistakes against optimal."]
+        stages = {str(squares): loss for squares, loss in enumerate(self.by_stage)}
+        title = "The costliest positions, by loss a game. A hand is circles, triangles, squares, octagons."
+        return [
+            UNIT,
+            kinds_table(self),
+            _split_table("The loss by stage of the race.", "leader's squares", stages, self.total),
+            mistakes_table(title, self.costliest[:POSITIONS_SHOWN]),
+        ]
 
 
 def kinds_table(losses: Losses) -> Table:
@@ -120,7 +114,8 @@ def mistakes_table(title: str, mistakes: Sequence[Mistake]) -> Table:
         ]
         for each in mistakes
     ]
-    return Table(title, ["hand", *others, "played", "best", "cost (points)", "once in", "loss a game (points)"], rows)
+    words = ["hand", *others, "played", "best"]
+    return Table(title, [*words, "cost (points)", "once in", "loss a game (points)"], rows, text_columns=len(words))
 
 
 def points(probability: float, like: float | None = None) -> str:

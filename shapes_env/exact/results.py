@@ -1,16 +1,15 @@
 """What the grader returns. An *even share* is 1/2 of the games at a table of two, and 1/3 at a table of three."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapes_env.base.display import Block, Displayed, Table
-from shapes_env.exact.mistakes import Losses, loss_blocks
+from shapes_env.base.display import Block, Displayed, Table, interval_text
+from shapes_env.exact.mistakes import Losses
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import STANDARD
 
 SEATS = ("first", "second", "third")
-
-_POSITIONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,14 @@ class Score(Displayed):
     by_seat: tuple[float, ...]
     error_estimate: float
 
-    def _blocks(self) -> list[Block]:
+    def describe(self) -> list[Block]:
         seats = " ".join(f"Moving {seat}: {score:.6f}." for seat, score in zip(SEATS, self.by_seat, strict=False))
         even = f"An even share is {1 / len(self.by_seat):.3g}."
         return [f"Score {self.score:.6f} (error {self.error_estimate:.0e}). {even} {seats}"]
+
+    def _cells(self) -> dict[str, str]:
+        seats = {f"moving {seat}": f"{score:.6f}" for seat, score in zip(SEATS, self.by_seat, strict=False)}
+        return {"score": f"{self.score:.6f}", **seats, "error": f"{self.error_estimate:.0e}"}
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,14 @@ class Exploitability(Displayed):
     _sides: Any = field(default=None, repr=False, compare=False)
     """The values behind it, from which the next call can start."""
 
-    def _blocks(self) -> list[Block]:
+    def describe(self) -> list[Block]:
         return [
             f"Exploitability {self.exploitability:.6f} (error {self.error_estimate:.0e}). "
             "That is what the best response wins above an even share, so 0 is perfect."
         ]
+
+    def _cells(self) -> dict[str, str]:
+        return {"exploitability": f"{self.exploitability:.6f}", "error": f"{self.error_estimate:.0e}"}
 
 
 @dataclass(frozen=True)
@@ -78,14 +84,53 @@ class Grade(Displayed):
     losses: Losses = field(repr=False)
     best_response: Policy = field(repr=False)
 
-    def _blocks(self) -> list[Block]:
+    def describe(self) -> list[Block]:
         players = getattr(self.best_response, "rules", STANDARD).num_players
         rows = [
             ["score against optimal", f"{self.score_vs_optimal:.6f}", best_score_text(players)],
             ["exploitability", f"{self.exploitability:.6f}", "0 is perfect"],
             ["error estimate", f"{self.error_estimate:.0e}", ""],
         ]
-        return [Table("The exact grade.", ["figure", "value", ""], rows), *loss_blocks(self.losses, _POSITIONS_SHOWN)]
+        return [Table("The exact grade.", ["figure", "value", ""], rows), *self.losses.describe()]
+
+    def _cells(self) -> dict[str, str]:
+        kinds = self.losses.by_kind
+        return {
+            "score against optimal": f"{self.score_vs_optimal:.6f}",
+            "exploitability": f"{self.exploitability:.6f}",
+            "error": f"{self.error_estimate:.0e}",
+            "most is lost by": max(kinds, key=kinds.__getitem__) if self.losses.costliest else "no mistake",
+        }
+
+
+@dataclass(frozen=True)
+class QuickGrade(Displayed):
+    """A policy's score against `optimal`, estimated from a sample of games.
+
+    Attributes:
+        score_vs_optimal: The policy's share of games won, from 0 to 0.5, which is perfect. Seats alternate.
+        interval: The low and high end of its 95% interval. That allows for a costly slip that the sample missed, so it
+            reaches further down than up.
+    """
+
+    score_vs_optimal: float
+    interval: tuple[float, float]
+
+    def describe(self) -> list[Block]:
+        return [
+            f"Score against optimal {self.score_vs_optimal:.5f}, where 0.5 is perfect. "
+            f"The 95% interval is {interval_text(self.interval, 5)}."
+        ]
+
+    def _cells(self) -> dict[str, str]:
+        score = f"{self.score_vs_optimal:.6f}"
+        return {"score against optimal": score, "95% interval": interval_text(self.interval, 6)}
+
+
+def grades_table(title: str, results: Sequence[tuple[str, Score | Exploitability | Grade | QuickGrade]]) -> Table:
+    """A row for each agent's name and result. The results are of one kind."""
+    rows = [{"agent": name} | result._cells() for name, result in results]
+    return Table(title, list(rows[0]), [list(row.values()) for row in rows])
 
 
 def best_score_text(players: int) -> str:

@@ -2,32 +2,44 @@
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shapes_env.base.display import Styled
-from shapes_env.base.markup import join, tag
+from markupsafe import Markup
+
+from shapes_env.base.display import Styled, render
 from shapes_env.game.messages import player_name, shape_name
 from shapes_env.game.state import Move
 from shapes_env.rendering.palette import OF_SHAPE
-from shapes_env.rendering.text import cards_text, seat_names
+from shapes_env.rendering.text import cards_text, move_text, rules_text, seat_names
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE, Hand, Position
 
 if TYPE_CHECKING:
     from PIL import Image
 
+_GAME = Path(__file__).with_name("templates") / "game.html"
+_COUNT = Markup('{}<span style="color:{}">{}</span>')
 _SIGNS = {CIRCLE: "●", TRIANGLE: "▲", SQUARE: "■"}
 """Few fonts have an octagon, so that one is written out."""
 
 
 def hand_cell(hand: Hand) -> Styled:
     """The four counts in a terminal. In HTML, each count with its shape."""
-    parts: list[str] = []
-    for shape, sign in _SIGNS.items():
-        parts += [" " * bool(parts), str(hand[shape]), tag("span", sign, style=f"color:{OF_SHAPE[shape]}")]
+    parts = [_COUNT.format(hand[shape], OF_SHAPE[shape], sign) for shape, sign in _SIGNS.items()]
+    html = Markup(" ").join(parts)
     if hand[OCTAGON] > 0:
-        parts.append(f" and {cards_text(hand[OCTAGON], OCTAGON)}")
-    return Styled(",".join(map(str, hand)), join(*parts))
+        html += f" and {cards_text(hand[OCTAGON], OCTAGON)}"
+    return Styled(",".join(map(str, hand)), html)
+
+
+def game_html(
+    rules: Rules, moves: Sequence[Move], positions: Sequence[Position], names: Sequence[str], ending: str
+) -> str:
+    """The last position, and each move in words. `positions` are the opening, and then that after each move."""
+    picture = table_png(rules, positions[-1], moves[-1] if moves else None, names)
+    texts = [move_text(rules, move, after, names) for move, after in zip(moves, positions[1:], strict=True)]
+    return render(_GAME, title=f"{rules_text(rules)}. {ending}", picture=picture, moves=texts)
 
 
 def table_png(rules: Rules, position: Position, last_move: Move | None, names: Sequence[str] = ()) -> bytes:

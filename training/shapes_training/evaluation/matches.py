@@ -69,23 +69,35 @@ class Match(Displayed):
     mean_turns: float
     truncated: int
 
-    def _blocks(self) -> list[Block]:
-        agent, against = (printable(name, LONGEST_NAME) for name in (self.agent, self.against))
-        title = f"{agent} against {against}: {_games_text(self.games)}, {rules_text(self.rules)}."
-        rows = [["raw", f"{self.raw_score:.4f}", interval_text(self.raw_interval)]]
-        if self.luck_adjusted_by:
-            adjusted = f"luck-adjusted by the {self.luck_adjusted_by}"
-            rows.insert(0, [adjusted, f"{self.score:.4f}", interval_text(self.interval)])
-        seats = ", ".join("-" if score is None else f"{score:.3f}" for score in self.by_seat)
-        notes = f"An even share is {1 / self.rules.num_players:.3g}. By seat: {seats}. "
-        notes += f"A game lasts {self.mean_turns:.1f} turns on average."
-        if self.truncated:
-            notes += f" Truncated: {_games_text(self.truncated)}."
-        return [Table(title, ["share of games won", "score", "95% interval"], rows), notes]
+    def describe(self) -> list[Block]:
+        return [matches_table([self])]
 
 
-def _games_text(count: int) -> str:
-    return f"{count:,} game{'s' * (count != 1)}"
+def matches_table(matches: Sequence[Match]) -> Table:
+    """A row for each of one agent's matches, which have the same rules and size."""
+    first = matches[0]
+    title = (
+        f"{printable(first.agent, LONGEST_NAME)}: {rules_text(first.rules)}. "
+        f"{first.games:,} game{'s' * (first.games > 1)} a match. An even share is {1 / first.rules.num_players:.3g}."
+    )
+    if first.luck_adjusted_by:
+        title += f"\nScores are luck-adjusted by the {first.luck_adjusted_by}."
+    rows = [_cells(match, with_raw=first.luck_adjusted_by is not None) for match in matches]
+    return Table(title, list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _cells(match: Match, with_raw: bool) -> dict[str, str]:
+    cells = {
+        "against": printable(match.against, LONGEST_NAME),
+        "score": f"{match.score:.4f}",
+        "95% interval": interval_text(match.interval),
+        "by seat": " ".join("-" if score is None else f"{score:.3f}" for score in match.by_seat),
+        "turns": f"{match.mean_turns:.1f}" + (f" ({match.truncated:,} truncated)" if match.truncated else ""),
+    }
+    if with_raw:
+        margin = max(abs(end - match.raw_score) for end in match.raw_interval)
+        cells["raw score"] = f"{match.raw_score:.3f} ±{margin:.3f}"
+    return cells
 
 
 def evaluate(

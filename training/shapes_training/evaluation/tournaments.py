@@ -42,31 +42,30 @@ class Tournament(Displayed):
         scores: `scores[i][j]` is agent i's share of games won, from 0 to 1, with agent j in every other seat. The
             diagonal is None.
         ratings: In the order of `agents`.
+        games: How many games each pairing played.
     """
 
     rules: Rules
     agents: list[str]
     scores: list[list[float | None]]
     ratings: list[Rating]
+    games: int
 
-    def _blocks(self) -> list[Block]:
-        title = f"{rules_text(self.rules)}. Each score is the share of games that the row's agent won."
-        return [cross_table(title, self)]
-
-
-def cross_table(title: str, result: Tournament) -> Table:
-    """The ratings and the scores, the best agent first."""
-    order = sorted(range(len(result.agents)), key=lambda index: -result.ratings[index].elo)
-    rows = [
-        [
-            f"{rank}. {printable(result.agents[i], LONGEST_NAME)}",
-            f"{result.ratings[i].elo:+.1f}",
-            interval_text(result.ratings[i].interval, 1),
-            *("" if (score := result.scores[i][j]) is None else f"{score:.4f}" for j in order),
-        ]
-        for rank, i in enumerate(order, 1)
-    ]
-    return Table(title, ["agent", "Elo", "95% interval", *(f"vs {rank + 1}" for rank in range(len(order)))], rows)
+    def describe(self) -> list[Block]:
+        order = sorted(range(len(self.agents)), key=lambda index: -self.ratings[index].elo)
+        rows = []
+        for rank, agent in enumerate(order, 1):
+            rating, scores = self.ratings[agent], [self.scores[agent][other] for other in order]
+            rows.append(
+                [
+                    f"{rank}. {printable(rating.agent, LONGEST_NAME)}",
+                    f"{rating.elo:+.1f}",
+                    interval_text(rating.interval, 1),
+                    *("" if score is None else f"{score:.4f}" for score in scores),
+                ]
+            )
+        title = f"{rules_text(self.rules)}. Each score is the share of {self.games:,} games that the row's agent won."
+        return [Table(title, ["agent", "Elo", "95% interval", *(f"vs {rank + 1}" for rank in range(len(order)))], rows)]
 
 
 def tournament(agents: Sequence[AgentSpec], games: int = 100_000, seed: int = 0, **options: Any) -> Tournament:
@@ -101,4 +100,4 @@ def tournament(agents: Sequence[AgentSpec], games: int = 100_000, seed: int = 0,
 
     elos, lows, highs = (column.tolist() for column in fit_ratings(count, matches))
     ratings = [Rating(name, elo, (low, high)) for name, elo, low, high in zip(names, elos, lows, highs, strict=True)]
-    return Tournament(rules, names, scores, ratings)
+    return Tournament(rules, names, scores, ratings, matches[0, 1].games)

@@ -1,6 +1,6 @@
 """The report's sections on how one agent plays: its moves as maps, and its mistakes."""
 
-from shapes_env.base.display import Table
+from shapes_env.base.display import Styled, Table
 from shapes_env.base.markup import Html, join, tag
 from shapes_env.exact.advice import finishing_policy
 from shapes_env.exact.mistakes import POSITIONS_SHOWN, kinds_table, mistakes_table
@@ -57,7 +57,12 @@ def mistakes(findings: Findings) -> Html:
 
 
 def _titled(shown: Table, text_columns: int) -> Html:
-    return join(tag("p", shown.title), table(shown.header, shown.html_rows, text_columns))
+    return join(
+        tag("p", shown.title),
+        table(
+            shown.header, [[Html(c.html) if isinstance(c, Styled) else c for c in r] for r in shown.rows], text_columns
+        ),
+    )
 
 
 def _unsolved(findings: Findings, missing: str) -> Html:

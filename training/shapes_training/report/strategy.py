@@ -36,7 +36,7 @@ from shapes_training.report.canvas import canvas
 from shapes_training.report.chart_file import is_chart, write_chart
 from shapes_training.report.maps import Panel, maps_figure
 
-_CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")
+CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")
 _GAMES = 60_000
 _FEWEST_SAMPLES = 30
 _OPEN = 0.1
@@ -60,7 +60,7 @@ class _Octagons(NamedTuple):
 
 
 def require_replaceable_charts(folder: Path) -> None:
-    for name in _CHARTS:
+    for name in CHARTS:
         require_replaceable(folder / name, "chart", is_chart)
 
 
@@ -69,7 +69,7 @@ def draw_strategy(solution: Solution, folder: Path) -> dict[str, float]:
     folder.mkdir(parents=True, exist_ok=True)
     play, octagons = _decisions(solution), _search_octagons(solution)
     figures = _exchanges_figure(solution, play), _maps_figure(solution, octagons), _values_figure(solution, octagons)
-    for name, figure in zip(_CHARTS, figures, strict=True):
+    for name, figure in zip(CHARTS, figures, strict=True):
         write_chart(folder / name, figure)
 
     first, summary = solution.first_player_win_probability, perfect_play(solution)
