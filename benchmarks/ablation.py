@@ -1,4 +1,4 @@
-"""Distance from perfect play against time, from stock `MaskablePPO` to the defaults of a config, a part at a time."""
+"""Distance from perfect play against time, from stock `MaskablePPO` to the preset `default`, a part at a time."""
 
 from pathlib import Path
 
@@ -12,10 +12,9 @@ PEER = "Stock `MaskablePPO`, one environment"
 PEER_MARKS = (4, 8, 15, 30, 60, 100, 150, 200, 250, PEER_SECONDS)
 CHART = Path(__file__).parents[1] / "docs" / "images" / "ablation.png"
 
-_GRADED = {"monitor": {"quick_grade": True}}
 _BARE = {
     "league.opponents": "trader",
-    "league.exploring_starts": 0,
+    "league.starts": {"opening": 1},
     "network.features": {"steps": False, "progress": False},
     "luck_adjustment": False,
     "ppo.optimizer": "adam",
@@ -25,10 +24,10 @@ _BARE = {
 # Each step gives back some keys of `_BARE`. The numbers of steps make the runs about equally long.
 PARTS = [
     ("+ the compiled batch", [], 4_000_000),
-    ("+ self-play", ["league.opponents", "league.exploring_starts"], 3_500_000),
+    ("+ self-play", ["league.opponents", "league.starts"], 3_500_000),
     ("+ the features", ["network.features"], 3_000_000),
     ("+ luck adjustment", ["luck_adjustment"], 2_200_000),
-    ("+ SOAP: the defaults of a config", ["ppo.optimizer", "ppo.learning_rate.start"], 2_000_000),
+    ("+ SOAP: `default`", ["ppo.optimizer", "ppo.learning_rate.start"], 2_000_000),
 ]
 
 
@@ -38,7 +37,7 @@ def measure() -> dict[str, list[Point]]:
         jobs, missing = {PEER: pool.submit(peer_curve, 0, PEER_MARKS)}, dict(_BARE)
         for name, restored, steps in PARTS:
             missing = {key: value for key, value in missing.items() if key not in restored}
-            jobs[name] = pool.submit(preset_curve, _GRADED, missing | {"total_steps": steps}, 100_000)
+            jobs[name] = pool.submit(preset_curve, "default", missing | {"total_steps": steps}, 100_000)
         return {name: job.result() for name, job in jobs.items()}
 
 

@@ -17,7 +17,6 @@ POLICIES: dict[int, list[str | int]] = {
     3: ["trader", 60_000, 1_000_000, "pretrained"],
 }
 """By table size. A number stands for an agent that is trained for so many steps."""
-PRESETS = {2: "default", 3: "pretrained3"}
 
 LARGE = 0.005
 SHARE_TO_FIND = 0.9
@@ -27,9 +26,8 @@ def trained_agent(players: int, steps: int, folder: Path) -> Path:
     out = folder / f"players{players}-steps{steps}"
     if not out.exists():
         quiet = {"monitor.quick_grade": False, "monitor.every": steps, "monitor.games": 1000, "report": False}
-        shapes_training.train(
-            PRESETS[players], out, overrides=quiet | {"game.goal": GOALS[players], "total_steps": steps}
-        )
+        game = {"game.num_players": players, "game.goal": GOALS[players]}
+        shapes_training.train("default", out, overrides=quiet | game | {"total_steps": steps})
     return out
 
 
@@ -40,7 +38,7 @@ def rows(tables: list[int], effort: float, folder: Path, misses: list[str]) -> I
             if isinstance(policy, str):
                 name, agent = f"`{policy}`", policy
             else:
-                name, agent = f"`{PRESETS[players]}`, {policy:,} steps", str(trained_agent(players, policy, folder))
+                name, agent = f"`default`, {policy:,} steps", str(trained_agent(players, policy, folder))
             truth = exact.exploitability(agent, **rules)
             start = time.process_time()
             found = shapes_training.exploit(agent, effort, **rules)

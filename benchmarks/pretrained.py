@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from shapes_env import Rules, exact
 from shapes_env.game.encoding import hands_of, masks_of
 from shapes_env.rule_options import GIFTS, MAX_GOAL, MAX_PLAYERS
 from shapes_env.rules import EXCHANGE_TRIANGLES, SQUARE, TRIANGLE
-
-SPECIALISTS = Path(__file__).parent / "specialists"
-"""What the presets `pretrained3` to `pretrained6` make."""
 
 LARGER_TABLES = (3, 4, 5, 6)
 EXACT_GOALS = range(1, 13)
@@ -51,15 +47,9 @@ def exploit(given: argparse.Namespace) -> Iterator[list[str]]:
 
 def matches(given: argparse.Namespace) -> Iterator[list[str]]:
     for players in given.players:
-        specialist = SPECIALISTS / f"players{players}.safetensors"
-        for name, opponent in (
-            (f"`pretrained{players}`", specialist),
-            ("`hoarder`", "hoarder"),
-            ("`trader`", "trader"),
-        ):
-            games = given.games if opponent == specialist else given.games // 10
-            match = shapes_training.evaluate("pretrained", opponent, games, num_players=players)
-            yield [f"{players} players, goal 9", f"Gain at a table of {name}", match_text(match, players)]
+        for opponent in ("hoarder", "trader"):
+            match = shapes_training.evaluate("pretrained", opponent, given.games, num_players=players)
+            yield [f"{players} players, goal 9", f"Gain at a table of `{opponent}`", match_text(match, players)]
 
 
 def share_of_wins_taken(rules: Rules, rng: np.random.Generator) -> float:
@@ -91,7 +81,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--players", type=int, nargs="+", default=LARGER_TABLES)
     parser.add_argument("--effort", type=float, default=3)
-    parser.add_argument("--games", type=int, default=100_000)
+    parser.add_argument("--games", type=int, default=10_000)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")

@@ -1,11 +1,9 @@
 # A2C, as a setting of PPO: one gradient step on each whole rollout, so that nothing is clipped.
-version: 1
-extends: default
+version: 2
 total_steps: 2_000_000
 
 ppo:
   n_envs: 256
-  n_steps: 8
   batch_size: 2048
   n_epochs: 1
   normalize_advantage: false

@@ -1,5 +1,5 @@
 # Makes the agent `pretrained`: one network for 2 to 6 players, every goal and every gift rule.
-version: 1
+version: 2
 extends: strong
 total_steps: 80_000_000
 checkpoint_seconds: 120
@@ -13,7 +13,7 @@ game:
   gift: [choose, choose, choose, choose, next, random]
 
 league:
-  late_starts: 0.5
+  starts: {opening: 0.2, exploring: 0.15, wide: 0.15, late: 0.5}
 
 network:
   general: true

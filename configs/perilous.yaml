@@ -1,15 +1,9 @@
-# The harder game: four doubles cost squares, so an octagon is often worth its price. Within ten minutes.
-version: 1
-total_steps: 8_000_000
+# The harder game: four doubles cost squares, so an octagon is often worth its price.
+version: 2
+total_steps: 4_000_000
 
 game:
   doubles: perilous
-
-league:
-  opponents:
-    self: 0.9
-    past: 0.1
-  snapshot_every: 500_000
 
 network:
   features:
@@ -18,4 +12,3 @@ network:
 
 monitor:
   every: 500_000
-  quick_grade: true

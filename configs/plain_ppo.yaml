@@ -1,6 +1,5 @@
 # PPO as it comes: no luck adjustment, plain counts as features, and Adam.
-version: 1
-extends: default
+version: 2
 total_steps: 4_000_000
 luck_adjustment: false
 

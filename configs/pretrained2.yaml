@@ -1,5 +1,5 @@
 # Makes the agent `pretrained` for two players and nine squares.
-version: 1
+version: 2
 extends: strong
 total_steps: 32_000_000
 checkpoint_seconds: 120

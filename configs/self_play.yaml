@@ -1,6 +1,5 @@
 # No opponent but itself and its past selves.
-version: 1
-extends: default
+version: 2
 
 league:
   opponents:

@@ -1,5 +1,5 @@
 # A few seconds of training, to show that everything works. The agent learns little.
-version: 1
+version: 2
 total_steps: 32_768
 
 league:
@@ -7,10 +7,9 @@ league:
 
 ppo:
   n_envs: 256
-  n_steps: 8
   batch_size: 512
-  gae_lambda: 0.9 # too few updates for the critic to carry the result back alone
 
 monitor:
   every: 8192
   games: 1000
+  quick_grade: false # it would solve the game first

@@ -1,12 +1,10 @@
 # Closer still to perfect play, in a few minutes. Pure self-play, with many hoards so that a best response finds no hole.
-version: 1
-extends: default
+version: 2
 total_steps: 16_000_000
 
 league:
   opponents: self
-  exploring_starts: 0.3
-  wide_starts: 0.3
+  starts: {opening: 0.4, exploring: 0.3, wide: 0.3}
 
 ppo:
   batch_size: 2048

@@ -1,5 +1,5 @@
 # No self-play: the agent learns to beat fixed players, which is not the same as playing perfectly.
-version: 1
+version: 2
 
 league:
   opponents:
@@ -8,6 +8,3 @@ league:
     lookahead: 1
     greedy: 1
     hoarder: 1
-
-monitor:
-  quick_grade: true

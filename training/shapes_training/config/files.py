@@ -12,14 +12,15 @@ from shapes_agents.specs import Spec
 from shapes_env.base.documents import Document, KeyPath, parse_document, read_document
 from shapes_env.base.errors import InputError, suggestion
 from shapes_training.config.schema import Section, lowered, validated
-from shapes_training.config.settings import PAST, SELF, Config, Schedule
+from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config, Schedule
+from shapes_training.migrations import old_base, upgrade_config
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Config | Mapping[str, Any]
 
 MAX_EXTENDS = 20
 
 _OPPONENTS = ("league", "opponents")
-_ALGORITHMS = ("ppo", "dqn")
+_STARTS = ("league", "starts")
 _AGENT_KEYS = (("start_from",), ("monitor", "against"))
 
 
@@ -58,7 +59,7 @@ def load_config(source: ConfigSource = "default", overrides: Mapping[str, Any] |
         file = find_file(source, presets_folder())
         in_source, is_preset = draft.add_file(file, ()), file.parent == presets_folder()
     overridden = [path for key, value in (overrides or {}).items() for path in draft.override(key, value)]
-    config = validated(Config, draft.data, draft.where, list(draft.origins))
+    config = validated(Config, upgrade_config(draft.data), draft.where, list(draft.origins))
     for paths in ([] if is_preset else in_source, overridden):
         _warn_of_idle_keys(paths, config.algorithm, draft)
     return config
@@ -66,7 +67,7 @@ def load_config(source: ConfigSource = "default", overrides: Mapping[str, Any] |
 
 def _warn_of_idle_keys(paths: list[KeyPath], algorithm: str, draft: "_Draft") -> None:
     """Whoever sets keys of both algorithms, as a run's `config.yaml` does, knows that only one applies."""
-    idle = [path for path in paths if path[0] in _ALGORITHMS and path[0] != algorithm]
+    idle = [path for path in paths if path[0] in ALGORITHMS and path[0] != algorithm]
     if idle and not any(path[0] == algorithm for path in paths):
         key = ".".join(map(str, idle[0]))
         warnings.warn(f"{draft.where(idle[0])}: {key} has no effect, since the algorithm is {algorithm}.", stacklevel=3)
@@ -107,8 +108,12 @@ class _Draft:
             found = "nothing" if document.data is None else f"{document.data!r:.60}"
             raise InputError(f"{document.source} must hold keys and values, and holds {found}.")
         values = list(_leaves(document, document.data, (), (), Config))
+        stated = {path: value for path, value, _ in values}
+        layers = old_base(stated.get(("version",)), stated.get(("extends",)))
+        for layer in layers:
+            self.extend(Document(document.source, layer), folder, chain)
         for path, value, place in values:
-            if path == ("extends",):
+            if path == ("extends",) and not layers:
                 if not value or not isinstance(value, str | os.PathLike):
                     raise InputError(f"{place}: extends: must be one preset or file, not {value!r:.60}.")
                 try:
@@ -119,6 +124,7 @@ class _Draft:
         for path, value, place in values:
             if path != ("extends",):
                 self._set(path, value, place, folder)
+        self.data = upgrade_config(self.data)
         return [path for path, _, _ in values]
 
     def override(self, key: str, value: Any) -> list[KeyPath]:
@@ -134,6 +140,9 @@ class _Draft:
             weights = (others if isinstance(others, dict) else {}) | {_anchored(last, Path(), place): value}
             self._set(_OPPONENTS, weights, place, Path())
             return [_OPPONENTS]
+        if tuple(map(lowered, parents)) == _STARTS:
+            self._set(_STARTS, self.data["league"]["starts"] | {lowered(last): value}, place, Path())
+            return [_STARTS]
         nested = {last: value}
         for parent in reversed(parents):
             nested = {parent: nested}

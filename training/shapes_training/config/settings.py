@@ -1,23 +1,19 @@
-"""The settings of a training run.
-
-A default never changes, so that a config keeps its meaning. Something better comes as a new key, which the presets set.
-"""
+"""The settings of a training run. The defaults are the tuned values, and a preset states only what it changes."""
 
 import math
 from itertools import pairwise
 from types import GenericAlias
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create_model, field_validator, model_validator
 
 from shapes_env.base.errors import InputError, check_version
-from shapes_env.base.scalars import like
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.mix import MIXABLE, GameMix
 from shapes_env.rule_options import MAX_PLAYERS, OPTIONS, STANDARD, Rules
-from shapes_training.config.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch
+from shapes_training.config.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 SELF, PAST = "self", "past"
 
@@ -45,6 +41,8 @@ def _fits_float32(value: float) -> float:
 Coefficient = Annotated[Number, AfterValidator(_fits_float32)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 Steps = Annotated[Count, Field(ge=1, le=10**15)]
+Weight = Annotated[Number, Field(ge=0, le=1e9)]
+Start = Literal["opening", "exploring", "wide", "late"]
 Optimizer = Annotated[Literal["soap", "adam"], AnyCase]
 Widths = Annotated[tuple[Annotated[Count, Field(ge=1, le=4096)], ...], OneOrMore, Field(max_length=8)]
 
@@ -113,22 +111,22 @@ class GameConfig(_RuleOptions):
 
 
 class LeagueConfig(Section):
-    opponents: dict[str, Annotated[Number, Field(ge=0, le=1e9)]] = Field(
-        default={SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}, max_length=100
+    # One critic serves every game, so a weak opponent blurs its values. Hence the small shares, and a recent past.
+    opponents: dict[str, Weight] = Field(
+        default={SELF: 0.93, PAST: 0.05, "trader": 0.01, "heuristic": 0.01}, max_length=100
     )
     """Weights by opponent: `self`, `past`, or any agent. Each other seat of each game is drawn by them."""
-    pool_size: Count = Field(default=4, ge=1, le=256)
+    pool_size: Count = Field(default=1, ge=1, le=256)
     """How many past selves are kept. The oldest makes room."""
-    snapshot_every: Steps = 250_000
+    snapshot_every: Steps = 25_000
     """Steps between additions to the pool."""
     sample: Switch = True
     """Whether `self` and `past` sample their actions, or play the most likely."""
-    exploring_starts: Fraction = 0.2
-    """The share of games that begin from random hands."""
-    wide_starts: Fraction = 0.0
-    """The share that begin from hands with any hoard of triangles. `exploring_starts` gets at most the rest."""
-    late_starts: Fraction = 0.0
-    """The share that begin with the learner about to win. The two shares above split the rest."""
+    # Results reach the critic sooner from games that begin near their end.
+    starts: dict[Annotated[Start, AnyCase], Weight] = Field(
+        default={"opening": 0.3, "exploring": 0.7, "wide": 0.0, "late": 0.0}
+    )
+    """Weights by the kind of position that a game begins from: `opening`, `exploring`, `wide` or `late`."""
 
     @field_validator("opponents")
     @classmethod
@@ -136,6 +134,31 @@ class LeagueConfig(Section):
         if not any(weights.values()):
             raise InputError("needs an opponent with a weight above 0")
         return weights
+
+    @field_validator("starts")
+    @classmethod
+    def _has_a_start(cls, weights: dict[str, float]) -> dict[str, float]:
+        if not any(weights.values()):
+            raise InputError("needs a kind of start with a weight above 0")
+        return {kind: weights.get(kind, 0.0) for kind in get_args(Start)}
+
+
+class _StartShares(Section):
+    exploring_starts: Fraction
+    wide_starts: Fraction
+    late_starts: Fraction
+
+
+def start_weights(source: str, **shares: Any) -> dict[str, float]:
+    """`league.starts` from the three shares that `LeagueVecEnv` takes. An error names `source`.
+
+    The late games are drawn first, then the wide ones from the rest, then the exploring ones as far as any are left.
+    """
+    given = validated(_StartShares, shares, lambda _: source)
+    exploring = min(given.exploring_starts, 1 - given.wide_starts)
+    early = {"opening": 1 - exploring - given.wide_starts, "exploring": exploring, "wide": given.wide_starts}
+    weights = {kind: share * (1 - given.late_starts) for kind, share in early.items()} | {"late": given.late_starts}
+    return {kind: max(0.0, round(weight, 12)) for kind, weight in weights.items()}
 
 
 class FeaturesConfig(Section):
@@ -204,24 +227,38 @@ class Schedule(Section):
         return self.start + (self.end - self.start) * done
 
 
-class PPOConfig(Section):
+class AlgorithmConfig(Section):
+    """What a run needs of each algorithm's section."""
+
     n_envs: Count = Field(default=1024, ge=1, le=262_144)
     """Games played at once."""
+    optimizer: Optimizer = "soap"
+    """`soap` or `adam`. Adam wants about a third of the learning rate."""
+    learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=1e-2, end=1e-5))
+    """The optimiser's step size."""
+
+    @property
+    def rollout(self) -> int:
+        """Steps between updates, in all games together."""
+        raise NotImplementedError
+
+
+class PPOConfig(AlgorithmConfig):
     n_steps: Count = Field(default=8, ge=1, le=65_536)
     """Decisions in each game between updates."""
-    batch_size: Count = Field(default=2048, ge=2, le=262_144)
+    batch_size: Count = Field(default=1024, ge=2, le=262_144)
     """Decisions in a gradient step. It must divide `n_envs * n_steps`."""
     n_epochs: Count = Field(default=2, ge=1, le=100)
     """Passes over each rollout."""
     gamma: Fraction = 1.0
     """The discount."""
-    gae_lambda: Fraction = 0.5
+    gae_lambda: Fraction = 0.9
     """The lambda of generalised advantage estimation."""
-    clip_range: Coefficient = Field(default=0.2, gt=0)
+    clip_range: Coefficient = Field(default=0.4, gt=0)
     """PPO's bound on the change in an action's probability."""
-    vf_coef: Coefficient = Field(default=1.0, ge=0)
+    vf_coef: Coefficient = Field(default=100.0, ge=0)
     """The weight of the critic's loss."""
-    max_grad_norm: Number = Field(default=10.0, gt=0)
+    max_grad_norm: Number = Field(default=0.3, gt=0)
     """Gradients are clipped to this length."""
     normalize_advantage: Switch = True
     """Whether each batch's advantages are scaled to mean 0 and deviation 1."""
@@ -229,15 +266,9 @@ class PPOConfig(Section):
     """A bound on the change in the critic's values. Empty means none."""
     target_kl: Annotated[Number, Field(gt=0)] | None = None
     """An update ends early once the policy has moved 1.5 times this KL divergence. Empty means never."""
-    every_seat: Switch = False
-    """Whether every seat that `self` plays is learned from, and not one in each game."""
     impatience: Fraction = 0.0
     """A further discount of the next position's value, for the actor alone. It makes a certain win better sooner."""
-    optimizer: Optimizer = "soap"
-    """`soap` or `adam`. Adam wants about a third of the learning rate."""
-    learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=1e-2, end=1e-5))
-    """The optimiser's step size."""
-    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.002))
+    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.07, end=0.01))
     """The weight of the entropy bonus."""
 
     @property
@@ -253,7 +284,7 @@ class PPOConfig(Section):
         return self
 
 
-class DQNConfig(Section):
+class DQNConfig(AlgorithmConfig):
     n_envs: Count = Field(default=512, ge=1, le=262_144)
     """Games played at once."""
     train_freq: Count = Field(default=4, ge=1, le=65_536)
@@ -272,8 +303,6 @@ class DQNConfig(Section):
     """The discount. The targets' maximum errs upwards at every step, which with 1 can pay for never finishing."""
     max_grad_norm: Number = Field(default=10.0, gt=0)
     """Gradients are clipped to this length."""
-    optimizer: Optimizer = "soap"
-    """`soap` or `adam`."""
     learning_rate: Schedule = Field(default_factory=lambda: Schedule(start=5e-3, end=1e-5))
     """The optimiser's step size."""
     exploration_rate: Schedule = Field(default_factory=lambda: Schedule(start=0.2, end=0.05))
@@ -303,8 +332,8 @@ class MonitorConfig(Section):
     """The agent that each row's score is measured against."""
     games: Count = Field(default=10_000, ge=1, le=10_000_000)
     """Games in that match, and in the quick grade."""
-    quick_grade: Switch = False
-    """Whether rows also have the score against `optimal`. Two players only."""
+    quick_grade: Switch | None = None
+    """Whether rows also have the score against `optimal`, for two players. Empty means where solving is quick."""
     exploitability: Switch = False
     """Whether rows also have the exact exploitability. Two players, or three at a small goal."""
     keep_agents: Switch = False
@@ -316,11 +345,11 @@ class Config(Section):
 
     version: Count = FORMAT_VERSION
     """The version of this format."""
-    algorithm: Annotated[Literal["ppo", "dqn"], AnyCase] = "ppo"
-    """`ppo` or `dqn`. The section of that name applies, and the other is not used."""
+    algorithm: Annotated[str, AnyCase] = "ppo"
+    """The name of an algorithm's section. The other such sections are not used."""
     seed: Count = Field(default=0, ge=0, lt=2**63)
     """Decides the first weights, the dice, the seats and every other draw."""
-    total_steps: Steps = 2_000_000
+    total_steps: Steps = 1_200_000
     """The learner's decisions, rounded up to whole rollouts."""
     schedule_steps: Steps | None = None
     """Steps until the schedules reach their ends. Empty means `total_steps`."""
@@ -352,9 +381,19 @@ class Config(Section):
     """What each row of metrics measures, and how often."""
 
     @property
-    def learning(self) -> PPOConfig | DQNConfig:
+    def learning(self) -> AlgorithmConfig:
         """The section of the chosen algorithm."""
-        return self.ppo if self.algorithm == "ppo" else self.dqn
+        section: AlgorithmConfig = getattr(self, self.algorithm)
+        return section
+
+    @property
+    def has_quick_grade(self) -> bool:
+        """Whether the run's rows have the score against `optimal`."""
+        if self.monitor.quick_grade is not None:
+            return self.monitor.quick_grade
+        from shapes_env.exact.solution import is_quick_to_solve  # numba loads only when needed
+
+        return is_quick_to_solve(self.game.rules)
 
     @property
     def is_general(self) -> bool:
@@ -371,8 +410,18 @@ class Config(Section):
     def _is_readable(cls, given: Any) -> Any:
         # Before any key is looked at, since a newer version will have keys that are unknown here.
         if isinstance(given, dict) and "version" in given:
-            check_version("it", like(0, "version", given["version"]), FORMAT_VERSION)
+            version = TypeAdapter(Count).validate_python(given["version"])
+            check_version("it", version, FORMAT_VERSION)
+            if version < FORMAT_VERSION:
+                raise InputError(f"it has format version {version}, which `load_config` reads")
         return given
+
+    @field_validator("algorithm")
+    @classmethod
+    def _has_a_section(cls, name: str) -> str:
+        if name not in ALGORITHMS:
+            raise InputError(f"must be {' or '.join(map(repr, ALGORITHMS))}, not {name!r:.60}")
+        return name
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -383,9 +432,6 @@ class Config(Section):
         if self.monitor.exploitability and players > 3:
             message = "monitor.exploitability is for two or three players: use `shapes exploit` afterwards"
             raise ConflictError(message, "monitor.exploitability", "game.num_players")
-        if self.algorithm == "ppo" and self.ppo.impatience and not (self.ppo.every_seat or self.is_general):
-            message = "ppo.impatience needs ppo.every_seat or a general network"
-            raise ConflictError(message, "algorithm", "ppo.impatience", "ppo.every_seat", *_MAKE_A_RUN_GENERAL)
         if self.is_general:
             self._check_general()
         if self.league.pool_size * self.network.weights > MAX_POOL_WEIGHTS:
@@ -409,3 +455,6 @@ class Config(Section):
             most = MAX_PAUSED_GAMES * self.games_at_once // games
             message = f"with a mix of {games} games, ppo.n_envs must be at most {most:,}"
             raise ConflictError(message, "ppo.n_envs", "ppo.batch_size", *_MAKE_A_RUN_GENERAL)
+
+
+ALGORITHMS = tuple(name for name, section in Config.sections().items() if issubclass(section, AlgorithmConfig))

@@ -10,8 +10,8 @@ from shapes_agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env import __version__
 from shapes_env.base.errors import InputError
 from shapes_env.base.progress import progress
-from shapes_env.rule_options import STANDARD
 from shapes_training.config.settings import Config
+from shapes_training.migrations import upgrade_checkpoint
 from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
 from shapes_training.monitoring.monitor import Monitor
 from shapes_training.run_folder import Row, Run, set_metrics_aside, start_from_advice, write_metrics
@@ -22,14 +22,7 @@ from shapes_training.runs.stopping import Interrupted, deferred_signals
 from shapes_training.sb3.algorithm import DivergedError
 from shapes_training.sb3.learner import Learner, torch_for_training
 
-CHECKPOINT_VERSION = 1
-
-_BEFORE_THEY_WERE_SETTINGS = STANDARD.as_dict() | {
-    "algorithm": "ppo",
-    "ppo.every_seat": False,
-    "network.general": False,
-}
-"""What holds for a checkpoint that does not say."""
+CHECKPOINT_VERSION = 2
 
 
 class Session:
@@ -46,7 +39,8 @@ class Session:
             self.learner = Learner(config, agents.opponents, initial_agent)
             if run.checkpoint_file.exists():
                 self._restore()
-        self._monitor = Monitor(config.monitor, config.game.rules, config.game.max_cycles, agents.eval_opponent)
+        measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})
+        self._monitor = Monitor(measures, config.game.rules, config.game.max_cycles, agents.eval_opponent)
 
     def learn(self, show_progress: bool, hooks: Hooks) -> None:
         config, learner = self.config, self.learner
@@ -135,7 +129,7 @@ class Session:
         except InputError as error:
             raise InputError(f"{error} {start_from_advice(self.run)}".rstrip()) from None
         try:
-            made_with = _BEFORE_THEY_WERE_SETTINGS | details["settings"]
+            made_with = upgrade_checkpoint(details)["settings"]
             for key, value in self._identity().items():
                 if json.dumps(made_with[key]) != json.dumps(value):  # a tuple was stored as a list
                     raise InputError(f"{path} was made with another {key} than {self.run.config_file} has now.")
@@ -162,7 +156,6 @@ class Session:
         return config.game.model_dump(exclude={"max_cycles"}) | {
             "network.general": config.is_general,
             "algorithm": config.algorithm,
-            "ppo.every_seat": config.ppo.every_seat,
             "activation": config.network.activation,
             "optimizer": config.learning.optimizer,
             "number of opponents": len(config.league.opponents),

@@ -67,14 +67,16 @@ class League(LearnerSeat):
 
     def deal(self, games: Array) -> None:
         super().deal(games)
-        draws = self.runner.rng.random(len(games))
-        exploring = games[draws < self.settings.exploring_starts]
-        wide = games[draws >= 1 - self.settings.wide_starts]
+        starts, rng = self.settings.starts, self.runner.rng
+        # Every game gets one of the three early kinds, and the late starts then replace some.
+        early = starts["opening"] + starts["exploring"] + starts["wide"]
+        draws = early * rng.random(len(games))
+        exploring, wide = games[draws < starts["exploring"]], games[draws > early - starts["wide"]]
         for chosen, hands in ((exploring, self._likely_hands), (wide, self._any_hands)):
             if len(chosen) > 0:
                 self.games.place(chosen, hands((len(chosen), self.rules.num_players)), np.array(0))
-        if self.settings.late_starts:
-            self._deal_endings(games[self.runner.rng.random(len(games)) < self.settings.late_starts])
+        if starts["late"]:
+            self._deal_endings(games[(early + starts["late"]) * rng.random(len(games)) < starts["late"]])
 
     def _deal_endings(self, games: Array) -> None:
         """The learner is to move, lacks a square or two, and can pay for them. Long games seldom show it an ending."""

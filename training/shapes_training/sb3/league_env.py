@@ -12,21 +12,21 @@ from shapes_env.engine.storage import GameStorage
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.policies import Policy, name_of
 from shapes_training.config.schema import lowered, validated
-from shapes_training.config.settings import PAST, SELF, LeagueConfig
+from shapes_training.config.settings import PAST, SELF, LeagueConfig, start_weights
 from shapes_training.sb3.league import League
 from shapes_training.sb3.snapshots import Snapshot
 from shapes_training.sb3.vec_env import FullInfosVecEnv
+
+_OPPONENTS: dict[AgentSpec, float] = {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}
 
 
 class LeagueVecEnv(FullInfosVecEnv):
     """A `ShapesVecEnv` for self-play: each other seat of each game is drawn from a league of opponents.
 
-    The league's defaults are those of a config's `league` section.
-
     Args:
         num_envs: How many games.
         opponents: Weights by `"self"`, `"past"`, an agent's name or path, or a policy. The first two play what
-            `set_policy` hands over.
+            `set_policy` hands over. By default 0.8 and 0.1 for those, and 0.05 each for `trader` and `heuristic`.
         pool_size: How many past selves are kept. The oldest makes room.
         snapshot_every: Steps between additions to that pool.
         exploring_starts: The share of games that begin from random hands.
@@ -61,9 +61,11 @@ class LeagueVecEnv(FullInfosVecEnv):
         render_mode: str | None = None,
         **rule_options: Any,
     ) -> None:
-        specs, weights = _by_name(LeagueConfig().opponents if opponents is None else opponents)
-        given = {"opponents": weights, "pool_size": pool_size, "snapshot_every": snapshot_every}
-        given |= {"exploring_starts": exploring_starts, "wide_starts": wide_starts, "late_starts": late_starts}
+        specs, weights = _by_name(_OPPONENTS if opponents is None else opponents)
+        starts = start_weights(
+            "LeagueVecEnv", exploring_starts=exploring_starts, wide_starts=wide_starts, late_starts=late_starts
+        )
+        given = {"opponents": weights, "pool_size": pool_size, "snapshot_every": snapshot_every, "starts": starts}
         self.settings = validated(LeagueConfig, given, lambda _: "LeagueVecEnv")
         fixed = [name for name in specs if name not in (SELF, PAST)]
         rules, (*players, stand_in) = load_all([*(specs[name] for name in fixed), "random"], **rule_options)

@@ -21,7 +21,7 @@ class Leagues:
     def __init__(self, config: Config, opponents: Callable[[Rules], dict[str, Policy]]) -> None:
         self._config, self._opponents = config, opponents
         self._games = config.game.mix.games()
-        self._every_seat = config.algorithm == "ppo" and config.ppo.every_seat
+        self._every_seat = config.algorithm == "ppo"
         self.pool: list[Agent] = []
         """The past selves, the oldest first."""
         self.all = {

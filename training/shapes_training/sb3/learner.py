@@ -18,7 +18,7 @@ from shapes_training.config.settings import Config
 from shapes_training.sb3.algorithm import Algorithm, DivergedError
 from shapes_training.sb3.dqn import MaskedDQN
 from shapes_training.sb3.leagues import Leagues
-from shapes_training.sb3.ppo import EverySeatPPO, OneSeatPPO
+from shapes_training.sb3.ppo import EverySeatPPO
 
 # Weights stay near 1 in a healthy run. Far above this, the next rollout's arithmetic would overflow.
 _LARGEST_WEIGHT = 1e3
@@ -133,9 +133,7 @@ class Learner:
 def _algorithm(config: Config, leagues: Leagues) -> Algorithm:
     if config.algorithm == "dqn":
         return MaskedDQN(config, leagues.main)
-    if config.ppo.every_seat or config.is_general:
-        return EverySeatPPO(config, leagues)
-    return OneSeatPPO(config, leagues.main)
+    return EverySeatPPO(config, leagues)
 
 
 def _blend(old: Agent, new: Agent, share: float) -> Agent:

@@ -13,39 +13,12 @@ from shapes_training.sb3.every_seat import EverySeatBuffer, EverySeatPolicy
 from shapes_training.sb3.general_policy import GeneralPolicy
 from shapes_training.sb3.league import League
 from shapes_training.sb3.leagues import Leagues
-from shapes_training.sb3.policy import ShapesPolicy
 from shapes_training.sb3.rollouts import Rollout, Rollouts
-from shapes_training.sb3.seat_values import OneSeatGames
 from shapes_training.sb3.stepwise import StepwisePPO
 from shapes_training.sb3.vec_env import LearnerSeatVecEnv
 
-_OUR_KEYS = {"n_envs", "optimizer", "learning_rate", "ent_coef", "every_seat", "impatience"}
+_OUR_KEYS = {"n_envs", "optimizer", "learning_rate", "ent_coef", "impatience"}
 _STATISTICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "clip_fraction")
-
-
-class OneSeatPPO:
-    """Stock rollouts and stock updates, in turn."""
-
-    def __init__(self, config: Config, league: League) -> None:
-        self._config, self._league, self._games = config, league, OneSeatGames(league, config.luck_adjustment)
-        self.model = _model(config, ShapesPolicy, self._games.env, rules=config.game.rules)
-        assert isinstance(self.model.policy, ShapesPolicy)
-        self.network = self.model.policy
-
-    def update(self, current: Agent, done: float, callback: BaseCallback) -> dict[str, float]:
-        model, ppo = self.model, self._config.ppo
-        _prepare(model, self._config, self._league, done)
-        self._games.judge_luck_by(current)
-        model.collect_rollouts(self._games.env, callback, model.rollout_buffer, ppo.n_steps)
-        model.train()
-        self._games.fit_critic(self.network, ppo.rollout, ppo.batch_size)
-        return model.statistics(*_STATISTICS) | {"ent_coef": model.ent_coef}
-
-    def state(self) -> dict[str, Array]:
-        return {}
-
-    def restore(self, state: dict[str, Array]) -> None:
-        """Each update starts afresh."""
 
 
 class EverySeatPPO:

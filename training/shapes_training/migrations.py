@@ -1,0 +1,140 @@
+"""Upgrades of stored configs and checkpoints, as they are read. All other code knows only the newest versions."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from shapes_env.base.errors import InputError
+from shapes_env.rule_options import STANDARD
+from shapes_training.config.settings import FORMAT_VERSION, start_weights
+
+_START_SHARES = ("exploring_starts", "wide_starts", "late_starts")
+
+_DEFAULTS_1: dict[str, Any] = {
+    "total_steps": 2_000_000,
+    "league": {
+        "opponents": {"self": 0.8, "past": 0.1, "trader": 0.05, "heuristic": 0.05},
+        "pool_size": 4,
+        "snapshot_every": 250_000,
+        "starts": {"opening": 0.8, "exploring": 0.2},
+    },
+    "ppo": {
+        "batch_size": 2048,
+        "gae_lambda": 0.5,
+        "clip_range": 0.2,
+        "vf_coef": 1,
+        "max_grad_norm": 10,
+        "ent_coef": {"start": 0.15, "end": 0.002},
+    },
+    "monitor": {"quick_grade": False},
+}
+"""The defaults of version 1, where they are no longer the same."""
+
+_FOUR_PLAYERS_1 = {
+    "game": {"num_players": 4},
+    "league": {"opponents": {"self": 0.6, "past": 0.1, "trader": 0.15, "heuristic": 0.15}, "snapshot_every": 100_000},
+    "ppo": {"n_envs": 512, "batch_size": 1024},
+}
+_SPECIALIST_1 = _FOUR_PLAYERS_1 | {
+    "total_steps": 3_000_000,
+    "league": {
+        "opponents": {"self": 0.45, "past": 0.05, "hoarder": 0.3, "trader": 0.1, "heuristic": 0.1},
+        "snapshot_every": 100_000,
+        "sample": False,
+    },
+    "monitor": {"every": 1_000_000, "against": "hoarder"},
+}
+_DELETED_PRESETS: dict[str, dict[str, Any]] = {
+    "pretrained3": _SPECIALIST_1 | {"game": {"num_players": 3}},
+    "pretrained4": _FOUR_PLAYERS_1,
+    "pretrained5": _SPECIALIST_1 | {"game": {"num_players": 5}},
+    "pretrained6": _SPECIALIST_1 | {"game": {"num_players": 6}},
+}
+_RETUNED_PRESETS: dict[str, dict[str, Any]] = {
+    "four_players": _FOUR_PLAYERS_1,
+    "perilous": {
+        "total_steps": 8_000_000,
+        "game": {"doubles": "perilous"},
+        "league": {"opponents": {"self": 0.9, "past": 0.1}, "snapshot_every": 500_000},
+        "network": {"features": {"circles": 18, "triangles": 27}},
+        "monitor": {"every": 500_000, "quick_grade": True},
+    },
+    "smoke": {
+        "total_steps": 32_768,
+        "league": {"snapshot_every": 8192},
+        "ppo": {"n_envs": 256, "batch_size": 512, "gae_lambda": 0.9},
+        "monitor": {"every": 8192, "games": 1000},
+    },
+    "vs_heuristics": {
+        "league": {"opponents": {"trader": 2, "heuristic": 2, "lookahead": 1, "greedy": 1, "hoarder": 1}},
+        "monitor": {"quick_grade": True},
+    },
+}
+
+
+def old_base(version: object, extends: object) -> list[dict[str, Any]]:
+    """The layers of settings that take the place of a config's `extends`, or none if it means what it did.
+
+    Both arguments are as the config states them, and None where it does not.
+    """
+    preset = extends.strip().lower() if isinstance(extends, str) else extends
+    layers = []
+    if _is_first(version) and preset is None:
+        layers = [_DEFAULTS_1]
+    elif isinstance(preset, str) and preset in _RETUNED_PRESETS and _is_first(version):
+        layers = [_DEFAULTS_1, _RETUNED_PRESETS[preset]]
+    elif isinstance(preset, str) and preset in _DELETED_PRESETS and (version is None or _is_first(version)):
+        layers = [_DEFAULTS_1, _DELETED_PRESETS[preset]]
+    return copy.deepcopy(layers)
+
+
+def upgrade_config(merged: Mapping[str, Any]) -> dict[str, Any]:
+    """A config's settings in the keys of the newest version.
+
+    `merged` has one layer, such as a file or the overrides, laid over all that it inherits, with keys in lower case.
+    """
+    config = dict(merged)
+    league, ppo = config.get("league"), config.get("ppo")
+    if isinstance(league, Mapping) and any(key in league for key in _START_SHARES):
+        config["league"] = _with_start_weights(league)
+    if isinstance(ppo, Mapping) and "every_seat" in ppo:
+        config["ppo"] = {key: value for key, value in ppo.items() if key != "every_seat"}
+        if not _is_first(config.get("version")) and str(ppo["every_seat"]).lower() != "true":
+            warnings.warn("ppo.every_seat has no effect: PPO always learns from every seat.", stacklevel=1)
+    if _is_first(config.get("version")):
+        config["version"] = FORMAT_VERSION
+    return config
+
+
+def upgrade_checkpoint(details: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint's JSON at the newest version. Its tensors have kept their meaning.
+
+    In a run that learned from one seat, the games in progress keep their seating until they end.
+    """
+    if details["version"] > 1:
+        return dict(details)
+    implied = STANDARD.as_dict() | {"algorithm": "ppo", "network.general": False}
+    return {**details, "settings": implied | details["settings"]}
+
+
+def _is_first(version: object) -> bool:
+    return str(version).strip() in ("1", "1.0")
+
+
+def _with_start_weights(league: Mapping[str, Any]) -> dict[str, Any]:
+    """Version 1 had three shares, each inherited by itself. The late games were drawn first."""
+    try:
+        inherited = {kind: float(weight) for kind, weight in league.get("starts", {"opening": 1}).items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"league.starts must give weights, not {league['starts']!r:.60}.") from None
+    total, late = sum(inherited.values()) or 1, inherited.get("late", 0)
+    early = total - late or 1
+    shares = {
+        "exploring_starts": inherited.get("exploring", 0) / early,
+        "wide_starts": inherited.get("wide", 0) / early,
+        "late_starts": late / total,
+    }
+    shares |= {key: league[key] for key in _START_SHARES if key in league}
+    others = {key: value for key, value in league.items() if key not in _START_SHARES}
+    return others | {"starts": start_weights("league", **shares)}
