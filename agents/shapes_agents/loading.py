@@ -1,19 +1,25 @@
-"""From a spec to a policy."""
+"""From a name, a file or a function's address to a policy. Everything that takes an agent comes through here.
 
+Each kind of agent is imported when it is first asked for, since numba, torch and ONNX are slow to import.
+"""
+
+import inspect
 import os
 import re
+import traceback
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shapes_agents.foreign.user_code import import_policy
 from shapes_agents.heuristic import Heuristic
 from shapes_agents.specs import NAMES, Spec
-from shapes_env.base.errors import InputError, suggestion
+from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
 from shapes_env.base.scalars import like
-from shapes_env.game.policies import Policy, rules_for, seated, untrained_note
+from shapes_env.game.policies import Policy, rules_for, under, untrained_note
 from shapes_env.rule_options import Rules
 
 if TYPE_CHECKING:
@@ -26,13 +32,7 @@ AGENT_FILE = "agent.safetensors"
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
-
-@runtime_checkable
-class Adaptable(Protocol):
-    """A policy from a file, which learns only at the table which rules it plays under."""
-
-    def under(self, rules: Rules) -> Policy:
-        """The same player under these rules. Raises InputError if it cannot play them."""
+_PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
 
 
 def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -> Policy:
@@ -51,18 +51,17 @@ def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -
     return load_all([spec], num_players=num_players, **rule_options)[1][0]
 
 
-def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
-    """The rules of one table, and its players. The first agent that records rules supplies the defaults.
+def load_for(spec: AgentSpec, rules: Rules) -> Policy:
+    """`load`, for a game whose rules are settled."""
+    return _seated(_opened(spec), rules)
 
-    `shapes_env` finds this function through an entry point, for the opponents that are not built in.
-    """
+
+def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
+    """The rules of one table, and its players. The first agent that records rules supplies the defaults."""
     rules_for([], **options)  # refuse bad options before any file is opened
-    found: list[Spec | Policy] = []
-    for given in specs:
-        spec = given if callable(given) else Spec.parse(given)
-        found.append(_from_outside(spec) if isinstance(spec, Spec) and spec.name is None else spec)
-    rules = rules_for(found, **options)
-    return rules, [_under(rules, _by_name(each, rules) if isinstance(each, Spec) else each) for each in found]
+    opened = [_opened(spec) for spec in specs]
+    rules = rules_for(opened, **options)
+    return rules, [_seated(each, rules) for each in opened]
 
 
 def names_no_game(spec: str) -> bool:
@@ -72,7 +71,7 @@ def names_no_game(spec: str) -> bool:
 
 def pretrained(rules: Rules) -> "Agent":
     """The best shipped agent for these rules: a specialist for two players and nine squares, else the general one."""
-    return _specialist().under(rules)
+    return _shipped("players2" if (rules.num_players, rules.goal) == (2, 9) else "general").under(rules)
 
 
 def pretrained_for(rules: Rules) -> "Agent | None":
@@ -82,19 +81,29 @@ def pretrained_for(rules: Rules) -> "Agent | None":
 
 
 @cache
-def _specialist() -> "Agent":
-    return replace(_agent(Spec({}), PRETRAINED / "players2.safetensors"), name="pretrained", substitute=_generalist)
+def _shipped(weights: str) -> "Agent":
+    return replace(_agent(Spec({}), PRETRAINED / f"{weights}.safetensors"), name="pretrained")
 
 
-@cache
-def _generalist() -> "Agent":
-    return _agent(Spec({}), PRETRAINED / "general.safetensors")
+def _opened(given: AgentSpec) -> Spec | Policy:
+    """The policy, unless it is given by a name. What a name stands for depends on the rules."""
+    if callable(given):
+        return given
+    spec = Spec.parse(given)
+    return _from_outside(spec) if spec.name is None else spec
 
 
-def _under(rules: Rules, policy: Policy) -> Policy:
-    """The policy, if it fits the table. An agent from a file takes on the table's rules."""
-    policy = seated(policy, rules)
-    return policy.under(rules) if isinstance(policy, Adaptable) else policy
+def _seated(opened: Spec | Policy, rules: Rules) -> Policy:
+    policy = _by_name(opened, rules) if isinstance(opened, Spec) else under(opened, rules)
+    if (note := untrained_note(policy, rules)) is not None:
+        warnings.warn(note, UntrainedRulesWarning, stacklevel=_levels_to_caller())
+    return policy
+
+
+def _levels_to_caller() -> int:
+    """The `stacklevel` at which a warning names the first line outside Shapes."""
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return next((level for level, module in enumerate(modules) if module.partition(".")[0] not in _PACKAGES), 1)
 
 
 def _by_name(spec: Spec, rules: Rules) -> Policy:
@@ -106,10 +115,14 @@ def _by_name(spec: Spec, rules: Rules) -> Policy:
         return Lookahead(rules, **_settings(spec, {"depth": Lookahead.depth}))
     if spec.name == "pretrained":
         return replace(pretrained(rules), **_settings(spec, {"sample": False}))
-    from shapes_env.exact.by_name import resolve
-
     _settings(spec, {})
-    return resolve(str(spec.name), rules)
+    if spec.name == "optimal":
+        from shapes_env.exact.by_name import optimal_policy
+
+        return optimal_policy(rules)
+    from shapes_env.engine.built_ins import BuiltIn
+
+    return BuiltIn(str(spec.name), rules)
 
 
 def _from_outside(spec: Spec) -> Policy:
@@ -142,7 +155,7 @@ def _from_outside(spec: Spec) -> Policy:
 
 
 def _agent(spec: Spec, path: Path) -> "Agent":
-    from shapes_agents.network.agent_file import read_agent  # each format's libraries load only when needed
+    from shapes_agents.network.agent_file import read_agent
 
     return replace(read_agent(path), **_settings(spec, {"sample": False}))
 

@@ -1,16 +1,13 @@
 """What a policy is, and how its answers are checked and turned into actions."""
 
-import inspect
-import traceback
-import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import InputError, UntrainedRulesWarning
+from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import position_of
 from shapes_env.game.messages import refusal
 from shapes_env.game.mix import GameMix
@@ -23,7 +20,6 @@ A policy may have a `rules` attribute: the `Rules` that it was made for. Under o
 refused if they have other observations or actions.
 """
 
-_PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
 
 # Half precision, or a softmax over logits masked with a large finite number, stays inside these.
 _SUM_TOLERANCE = 2e-3
@@ -32,54 +28,61 @@ _ILLEGAL_TOLERANCE = 1e-6
 _BFLOAT16_SUM_TOLERANCE = 2e-2
 
 
+@runtime_checkable
+class Adaptable(Protocol):
+    """A policy that knows for itself which games it can play, as a model from a file does."""
+
+    @property
+    def rules(self) -> Rules | None:
+        """The game that it is set up for, if it records one."""
+
+    @property
+    def trained_for(self) -> GameMix | None:
+        """The games that it learned, where they are more than `rules`, or others."""
+
+    def under(self, rules: Rules) -> Policy:
+        """The same player under these rules. Raises InputError if it cannot play them."""
+
+
 def name_of(policy: Policy) -> str:
     return str(getattr(policy, "__name__", type(policy).__name__))
+
+
+def rules_of(policy: object) -> Rules | None:
+    rules = getattr(policy, "rules", None)
+    return rules if isinstance(rules, Rules) else None
 
 
 def rules_for(policies: Iterable[object], **options: Any) -> Rules:
     """The rules that `options` ask for. What they leave open comes from the first policy with rules."""
     if options.get("num_players", 0) is None:
         del options["num_players"]
-    for policy in policies:
-        if isinstance(own := getattr(policy, "rules", None), Rules):
-            return Rules.of(**own.as_dict() | options)
-    return Rules.of(**options)
+    own = next(filter(None, map(rules_of, policies)), Rules())
+    return Rules.of(**own.as_dict() | options)
 
 
-def seated(policy: Policy, rules: Rules) -> Policy:
-    """The policy as it plays at this table, with a warning if it was trained for another."""
-    if getattr(policy, "plays_any_table", False):
-        general: Any = policy
-        policy = general.under(rules)
+def under(policy: Policy, rules: Rules) -> Policy:
+    """The policy as it plays under these rules. Raises InputError if it cannot."""
+    if isinstance(policy, Adaptable):
+        return policy.under(rules)
     check_fits(policy, rules)
-    if (note := untrained_note(policy, rules)) is not None:
-        warnings.warn(note, UntrainedRulesWarning, stacklevel=_levels_to_caller())
     return policy
-
-
-def _levels_to_caller() -> int:
-    """The `stacklevel` at which a warning names the first line outside Shapes."""
-    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    return next((level for level, module in enumerate(modules) if module.partition(".")[0] not in _PACKAGES), 1)
 
 
 def untrained_note(policy: Policy, rules: Rules) -> str | None:
     """A sentence on how these rules differ from the policy's own, if it records any and they do."""
-    games, own = getattr(policy, "trained_for", None), getattr(policy, "rules", None)
-    verb = "trained" if hasattr(policy, "trained_for") else "made"
-    if not isinstance(games, GameMix):
-        games = GameMix.of(own if isinstance(own, Rules) else rules)
+    trained_for = policy.trained_for if isinstance(policy, Adaptable) else None
+    games = trained_for or GameMix.of(rules_of(policy) or rules)
     if not (options := games.lacks(rules)):
         return None
     known, asked = (", ".join(map(mix.words, options)) for mix in (games, GameMix.of(rules)))
+    verb = "trained" if trained_for else "made"
     return f"{name_of(policy)} was {verb} for {known}, so it may play badly with {asked}."
 
 
 def check_fits(policy: Policy, rules: Rules) -> None:
     """Refuse a policy that was made for other observations or actions than those of `rules`."""
-    own = getattr(policy, "rules", None)
-    if not isinstance(own, Rules):
-        return
+    own = rules_of(policy) or rules
     if own.num_players != rules.num_players:
         raise InputError(
             f"{name_of(policy)} was made for {own.num_players} players, and this game has {rules.num_players}."
@@ -88,11 +91,6 @@ def check_fits(policy: Policy, rules: Rules) -> None:
         raise InputError(
             f"{name_of(policy)} was made for gift={own.gift!r}, "
             f"which has other observations and actions than gift={rules.gift!r}."
-        )
-    if own.prices != rules.prices and getattr(policy, "has_fixed_prices", False):
-        raise InputError(
-            f"{name_of(policy)} works out its legal actions for prices={list(own.prices)}, "
-            f"and this game has {list(rules.prices)}. Export the agent again with this game's prices."
         )
 
 
@@ -127,14 +125,14 @@ def ask(policy: Policy, rules: Rules, observations: Array, masks: Array) -> Arra
             raise refuse(row, actions[row])
         return actions
 
-    chances = array.astype(np.float64)
+    given = array.astype(np.float64)
     ones = np.ones(rules.num_actions)
-    sound = np.abs(chances @ ones - 1) <= (_BFLOAT16_SUM_TOLERANCE if bfloat16 else _SUM_TOLERANCE)
-    if not sound.all() or chances.min(initial=0) < 0:
-        row = int((sound & (chances >= 0).all(axis=1)).argmin())
+    sound = np.abs(given @ ones - 1) <= (_BFLOAT16_SUM_TOLERANCE if bfloat16 else _SUM_TOLERANCE)
+    if not sound.all() or given.min(initial=0) < 0:
+        row = int((sound & (given >= 0).all(axis=1)).argmin())
         raise InputError(f"{who} returned {array[row].tolist()}: probabilities are at least 0 and sum to 1.")
-    allowed = chances * masks
-    stray = chances - allowed
+    allowed = given * masks
+    stray = given - allowed
     if stray.max(initial=0) > _ILLEGAL_TOLERANCE:
         raise refuse(*divmod(int(stray.argmax()), rules.num_actions))
     allowed /= (allowed @ ones)[:, None]

@@ -55,7 +55,7 @@ def test_names_and_policies_share_a_table():
         ("pretraind", "Did you mean 'pretrained'"),
         ("tradr", "Did you mean 'trader'"),
         ("runs/none", "no agent file or run folder at runs/none"),
-        (7, "Unknown opponent 7"),
+        (7, "An agent is a name, a path or a policy, not 7"),
     ],
 )
 def test_a_mistyped_opponent_is_refused_with_its_cause(opponent, message):

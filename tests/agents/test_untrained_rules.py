@@ -6,7 +6,7 @@ import pytest
 
 from shapes_agents import load
 from shapes_agents.foreign.onnx_export import write_onnx
-from shapes_env import Rules, UntrainedRulesWarning, exact
+from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
 from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import untrained_note
 from shapes_training import evaluate
@@ -39,13 +39,23 @@ def test_the_warning_names_the_line_of_the_caller():
     assert {each.filename for each in caught} == {__file__}
 
 
-@pytest.mark.parametrize("game", [{"goal": 3}, {"num_players": 3, "goal": 3}, {"num_players": 4, "gift": "next"}])
+@pytest.mark.parametrize(
+    "game", [{"goal": 3}, {"num_players": 3, "goal": 3}, {"num_players": 4, "goal": 9, "gift": "next"}]
+)
 @pytest.mark.parametrize("name", ["pretrained", "pretrained,sample=true"])
-def test_pretrained_once_loaded_plays_any_table_as_its_name_does(name, game):
+def test_the_general_agent_once_loaded_plays_any_table_as_its_name_does(name, game):
     with warnings.catch_warnings():
         warnings.simplefilter("error", UntrainedRulesWarning)
-        loaded, named = (evaluate(each, "trader", 200, luck_adjustment=False, **game) for each in (load(name), name))
+        agents = load(name, goal=5), name
+        loaded, named = (evaluate(each, "trader", 200, luck_adjustment=False, **game) for each in agents)
     assert (loaded.score, loaded.mean_turns) == (named.score, named.mean_turns)
+
+
+def test_the_specialist_once_loaded_stays_what_it_is():
+    with pytest.raises(InputError, match="pretrained was made for 2 players, and this game has 3"):
+        load(load("pretrained"), 3)
+    with pytest.warns(UntrainedRulesWarning, match=NOTE):
+        load(load("pretrained"), goal=2)
 
 
 def test_an_agent_remembers_its_training_after_a_move():

@@ -27,6 +27,8 @@ Head = Callable[[Any, Any], torch.Tensor]
 class SB3Policy(TorchPolicy):
     """It knows its spaces, and not its rules: a model does not record them."""
 
+    rules = trained_for = None
+
     def under(self, rules: Rules) -> Self:
         network = self.network
         fits = partial(has_spaces_of, network)

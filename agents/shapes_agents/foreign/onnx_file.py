@@ -14,6 +14,7 @@ from shapes_env.base.cores import usable_cores
 from shapes_env.base.errors import InputError, check_version, require_extra
 from shapes_env.game.masking import check_masking, choose, first_legal_instead
 from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import check_fits
 from shapes_env.game.stored_rules import check_options_known
 from shapes_env.rule_options import Rules
 
@@ -37,7 +38,6 @@ class OnnxPolicy:
         self.__name__, self.path, self.sample = str(path), path.absolute(), sample
         self._session = session = _open(path)
         self.rules, self.trained_for = _recorded_rules(path, session.get_modelmeta().custom_metadata_map)
-        self.has_fixed_prices = self.rules is not None  # an export works out its own mask
         self._inputs, outputs = session.get_inputs(), {each.name: each for each in session.get_outputs()}
         if len(self._inputs) not in (1, 2) or not outputs or any(each.type not in _DTYPES for each in self._inputs):
             found = ", ".join(f"{each.name}: {each.type}" for each in self._inputs) or "nothing"
@@ -67,6 +67,12 @@ class OnnxPolicy:
         )
 
     def under(self, rules: Rules) -> Self:
+        check_fits(self, rules)
+        if self.rules is not None and self.rules.prices != rules.prices:  # an export works out its own mask
+            raise InputError(
+                f"{self.__name__} works out its legal actions for prices={list(self.rules.prices)}, "
+                f"and this game has {list(rules.prices)}. Export the agent again with this game's prices."
+            )
         views, *masks = (each.shape for each in self._inputs)
         per_action = masks + [self._output.shape] * self._gives_scores
 

@@ -14,7 +14,8 @@ import xxhash
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, suggestion
-from shapes_env.game.policies import Policy, name_of
+from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import Adaptable, Policy, name_of, rules_of, under
 from shapes_env.rule_options import Rules
 
 # Policies of these packages hold none of the user's code, and matches and hints recognise them by their class.
@@ -30,9 +31,17 @@ class UserPolicy:
     def __call__(self, observations: Array, masks: Array) -> Any:
         return self.__wrapped__(observations, masks)
 
+    @property
+    def rules(self) -> Rules | None:
+        return rules_of(self.__wrapped__)
+
+    @property
+    def trained_for(self) -> GameMix | None:
+        return self.__wrapped__.trained_for if isinstance(self.__wrapped__, Adaptable) else None
+
     def under(self, rules: Rules) -> "UserPolicy":
-        policy = self.__wrapped__
-        return UserPolicy(policy.under(rules), *self._address) if hasattr(policy, "under") else self
+        policy = under(self.__wrapped__, rules)
+        return self if policy is self.__wrapped__ else UserPolicy(policy, *self._address)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__name__":

@@ -12,6 +12,7 @@ from shapes_agents.network.general import GeneralNetwork
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import check_fits
 from shapes_env.rule_options import Rules
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -46,26 +47,18 @@ class Agent:
     """The network for every table that these layers were folded from, if any."""
     trained_for: GameMix | None = field(default=None, repr=False)
     """The games that it learned. None means just `rules`."""
-    substitute: Callable[[], Self] | None = field(default=None, repr=False)
-    """Gives the general agent that takes its place at another table size or goal."""
 
     @property
     def __name__(self) -> str:
         return self.name
 
-    @property
-    def plays_any_table(self) -> bool:
-        """Whether `under` takes any table size, goal and gift rule."""
-        return self.general is not None or self.substitute is not None
-
     def under(self, rules: Rules) -> Self:
         """The same player under other `rules`. An ordinary network needs the same observations and actions."""
         if rules == self.rules:
             return self
-        if self.substitute is not None and (rules.num_players, rules.goal) != (self.rules.num_players, self.rules.goal):
-            return replace(self.substitute(), sample=self.sample, name=self.name, threaded=self.threaded).under(rules)
         moved = replace(self, rules=rules, trained_for=self.trained_for or GameMix.of(self.rules))
         if self.general is None:
+            check_fits(self, rules)
             return moved
         features, actor, critic = self.general.folded(rules)
         return replace(moved, features=features, actor=actor, critic=critic)
@@ -78,11 +71,7 @@ class Agent:
         return np.asarray(odds / np.add.reduce(odds.T.copy())[:, None])
 
     def values(self, observations: Array) -> Array:
-        """The critic's `(n, players)` expected rewards: the mover's, then in playing order. A win pays 1.
-
-        Args:
-            observations: `(n, observation_size)`.
-        """
+        """The critic's `(n, players)` expected rewards: the mover's, then in playing order. A win pays 1."""
         return self._compiled(self._critic, observations)
 
     def forward(self, observations: Array) -> tuple[Array, Array]:

@@ -141,7 +141,7 @@ def test_a_general_agent_starts_a_run_on_other_games(mixed, tmp_path):
 
 @pytest.mark.parametrize("game", [{"game.num_players": 3}, {"game.goal": [8, 9]}, {"network.general": True}])
 def test_pretrained_starts_a_run_whose_config_names_no_network(tmp_path, game):
-    assert trained(tmp_path, game | {"start_from": "pretrained"}).agent.plays_any_table
+    assert trained(tmp_path, game | {"start_from": "pretrained"}).agent.general is not None
 
 
 @pytest.mark.parametrize(
