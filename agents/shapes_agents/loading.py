@@ -36,17 +36,12 @@ _PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
 
 
 def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -> Policy:
-    """The policy that `spec` names. It warns if a trained agent is to play rules that it was not trained for.
+    """The `policy(observations, masks)` that `spec` names. It warns if an agent was not trained for the rules.
 
     Args:
         spec: A name such as `"pretrained"`, a run folder, an agent file, an SB3 zip, an ONNX file or
             `"file.py:policy"`, each with optional settings as in `"pretrained,sample=true"`. Or a policy itself.
-        num_players: The size of the table, from 2 to 6.
-        **rule_options: Other fields of `Rules`. Those left out are the ones in the agent's file, or the standard ones.
-
-    Returns:
-        A `policy(observations, masks)`. From `(n, observation_size)` and `(n, num_actions)` it gives `(n,)` actions, or
-            `(n, num_actions)` probabilities.
+        **rule_options: Fields of `Rules`. Those left out are the ones in the agent's file, or the standard ones.
     """
     return load_all([spec], num_players=num_players, **rule_options)[1][0]
 

@@ -32,8 +32,7 @@ class BuiltIn:
 
     def __call__(self, observations: Array, masks: Array) -> Array:
         if self.name == "random":
-            chances: Array = masks / np.sum(masks, axis=1, keepdims=True)
-            return chances
+            return np.asarray(masks / np.sum(masks, axis=1, keepdims=True))
         observations = np.ascontiguousarray(observations, np.float32)
         if observations.shape[1:] != (self.rules.observation_size,):
             raise InputError(

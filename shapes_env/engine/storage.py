@@ -1,5 +1,7 @@
 """The storage of many games, which `Batch` and `Runner` both step."""
 
+import math
+
 import numpy as np
 
 from shapes_env.base.arrays import Array
@@ -22,7 +24,7 @@ class GameStorage:
         self.rules = rules
         self.max_cycles = check_max_cycles(max_cycles)
         self.setup = setup_of(rules, self.max_cycles)
-        self.blocks = np.zeros(-(-self.count // LANES), BLOCK)
+        self.blocks = np.zeros(math.ceil(self.count / LANES), BLOCK)
         self.all = np.arange(self.count)
         self.blocks["status"], self.blocks["action"] = UNUSED, WAIT
         self.reset(None)

@@ -46,15 +46,11 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[m
         possible_agents: `player_0`, `player_1` and so on, by seat.
         agents: Those that have not left the game.
         agent_selection: The agent to move.
-        observation_spaces: By agent, a `Dict` of `observation` and `action_mask`.
-        action_spaces: By agent, `Discrete(rules.num_actions)`.
         state_space: The space of `state()`.
         rewards: By agent, the reward of the last step.
         terminations: By agent, whether someone has won.
         truncations: By agent, whether `max_cycles` ended the game.
         infos: By agent, `illegal_action`: whether the mask forbade its last action.
-        render_mode: As given.
-        metadata: PettingZoo's description of the environment.
     """
 
     metadata = {  # noqa: RUF012
@@ -110,19 +106,11 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[m
         self.game.max_cycles = check_max_cycles(max_cycles)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        """A `Dict` of `observation` and `action_mask`.
-
-        Args:
-            agent: Such as `"player_0"`. All have equal spaces.
-        """
+        """A `Dict` of `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """`Discrete(rules.num_actions)`.
-
-        Args:
-            agent: Such as `"player_0"`. All have equal spaces.
-        """
+        """`Discrete(rules.num_actions)`."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -149,13 +137,9 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[m
     def observe(self, agent: str) -> dict[str, Array]:
         """What a player sees.
 
-        Args:
-            agent: Such as `"player_0"`.
-
-        Returns:
-            `observation` is `(rules.observation_size,)` float32: the player's circles, triangles, squares and
-                octagons as plain counts up to 255, then each other hand in playing order, then, where gifts are chosen,
-                3 flags for the card to be given. `action_mask` is `(rules.num_actions,)` int8, with 1 for legal.
+        `observation` is `(rules.observation_size,)` float32: the player's circles, triangles, squares and octagons as
+        plain counts up to 255, then each other hand in playing order, then, where gifts are chosen, 3 flags for the
+        card to be given. `action_mask` is `(rules.num_actions,)` int8, with 1 for legal.
         """
         rules, position, seat = self.rules, self.game.position, self._seats[agent]
         return {
@@ -169,11 +153,9 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[m
         return np.append(encoding.observe(self.rules, self.game.position, 0), mover)
 
     def step(self, action: int | None) -> None:
-        """Play the move of `agent_selection`.
+        """Play the move of `agent_selection`. Once the game has ended, pass `None`.
 
-        Args:
-            action: 0 rolls. 1, 2 and 3 exchange circles, triangles and squares. `3 + k` gives the waiting card to the
-                player `k` seats on. Once the game has ended, pass `None`.
+        0 rolls. 1, 2 and 3 exchange circles, triangles and squares. `3 + k` gives the waiting card `k` seats on.
         """
         if not self.agents:
             raise InputError(NO_GAME)

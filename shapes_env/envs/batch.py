@@ -42,8 +42,6 @@ class Batch:
     that the next step overwrites. They are stored column by column.
 
     Args:
-        num_games: How many games.
-        num_players: 2 to 6.
         seed: Decides the dice. `None` draws a fresh one.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
         threads: How many threads share a large batch. The dice do not depend on it.
@@ -52,8 +50,8 @@ class Batch:
 
     Attributes:
         rules: The `Rules` of the games.
-        num_games: As given.
-        num_players: As given.
+        num_games: How many games there are.
+        num_players: The size of each table.
     """
 
     observations: Array
@@ -133,14 +131,10 @@ class Batch:
         kernels.show(games.blocks, games.setup, *self._columns[:3])
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array]:
-        """Play one action in each game. If any is illegal, this raises `InputError` and no game moves.
+        """Play `(games,)` actions, each for that game's mover. If any is illegal, this raises and no game moves.
 
-        Args:
-            actions: `(games,)` integers, each for that game's mover.
-
-        Returns:
-            `(games, players)` rewards by seat, then `terminated` and `truncated`, each `(games,)`. A winner gets 1, and
-                each other player `-1 / (players - 1)`.
+        Returns `(games, players)` rewards by seat, then `terminated` and `truncated`, each `(games,)`. A winner gets 1,
+        and each other player `-1 / (players - 1)`.
         """
         games = self._games
         given = games.one_action_each(actions)

@@ -38,8 +38,6 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         seat: Where the learner sits in the current game.
         observation_space: `(rules.observation_size,)` float32: plain counts from 0 to 255, the learner's hand first.
         action_space: `Discrete(rules.num_actions)`.
-        render_mode: As given.
-        metadata: Gymnasium's description of the environment.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -78,12 +76,8 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """Start a new game, and play the opponents' moves up to the learner's first turn.
 
-        Args:
-            seed: Decides the dice, the seat and the opponents' draws.
-            options: `hands`, `to_move` and `dice`, as in `env.reset`.
-
-        Returns:
-            The observation, and an info with `action_mask`, `seat` and `illegal_action`.
+        `seed` decides the dice, the seat and the opponents' draws, and `options` are those of `env.reset`. The info has
+        `action_mask`, `seat` and `illegal_action`.
         """
         start = read_start(self.rules, options)
         self._seeding.given |= self.np_random_seed == -1  # Gymnasium's mark of a generator that the user set
@@ -98,15 +92,7 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         return self._observation(), self._info(illegal=False)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        """Play the learner's move, and then the opponents' moves up to the learner's next turn.
-
-        Args:
-            action: 0 rolls. 1, 2 and 3 exchange circles, triangles and squares. `3 + k` gives the waiting card to the
-                player `k` seats on.
-
-        Returns:
-            The observation, the reward, `terminated`, `truncated`, and an info like that of `reset`.
-        """
+        """Play the learner's action, and then the opponents' moves up to the learner's next turn."""
         if not self._in_progress:
             raise InputError(NO_GAME)
         game, illegal = self.game, False

@@ -21,30 +21,16 @@ Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
     """What `gymnasium.make_vec("shapes_env:Shapes-v0")` builds: many games of `ShapesEnv`, in compiled code.
 
-    Each call returns new arrays.
+    It takes the arguments of `ShapesEnv`, but does not render as `"human"`. Each call returns new arrays.
 
     Args:
-        num_envs: How many games.
-        opponent: An agent's name or path, a policy, or a list with one for each other seat in playing order.
-        seat: The learner's seat, from 0. By default it is drawn for each game.
-        num_players: 2 to 6. By default that of the opponent's file, or 2.
-        max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
-        illegal_action: What an action that the mask forbids does: `"raise"`, `"roll"` or `"lose"`.
-        render_mode: `"ansi"` for text, or `"rgb_array"` for pictures.
         autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium.
         max_episode_steps: Truncates a game after this many of the learner's steps.
-        **rule_options: Any field of `Rules`, such as `goal=3`.
 
     Attributes:
         rules: The `Rules` of the games.
-        num_envs: How many games.
         single_observation_space: `(rules.observation_size,)` float32 counts, the learner's hand first.
         single_action_space: `Discrete(rules.num_actions)`.
-        observation_space: The same for all games together.
-        action_space: The same for all games together.
-        autoreset_mode: As an `AutoresetMode`.
-        render_mode: As given.
-        metadata: Gymnasium's description of the environment.
     """
 
     def __init__(
@@ -86,16 +72,12 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         self._learners.set_opponent(opponent)
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
-        """Restart all games, or some.
+        """Restart all games, or some. The info has the arrays `action_mask`, `seat` and `illegal_action`.
 
         Args:
             seed: One seed for the whole batch, or a list with a seed or `None` for each game.
             options: `reset_mask` is `(num_envs,)` bools that choose the games. `hands`, `to_move` and `dice` are as in
                 `env.reset`, with one value for all games or one for each.
-
-        Returns:
-            `(num_envs, features)` observations, and an info with the arrays `action_mask`, `seat` and
-                `illegal_action`.
         """
         learners = self._learners
         mask, options = _split_reset_mask(options, self.num_envs)
@@ -113,15 +95,7 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         return learners.observations, self._info(np.zeros(self.num_envs, np.bool_), mask)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """Play the learner's move in each game, and then the opponents' moves.
-
-        Args:
-            actions: `(num_envs,)` integers.
-
-        Returns:
-            `(num_envs, features)` observations, then float32 rewards, `terminated` and `truncated`, each
-                `(num_envs,)`, and an info like that of `reset`.
-        """
+        """Play the learners' `(num_envs,)` actions, and then the opponents' moves. Rewards are float32."""
         learners = self._learners
         if self.autoreset_mode == AutoresetMode.DISABLED and len(self._ended) > 0:
             raise InputError(
@@ -153,29 +127,17 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         return None if self.render_mode is None else self.call("render")
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Each game's result of a method, or its value of an attribute.
-
-        Args:
-            name: Such as `"action_masks"` or `"render"`.
-            *args: Passed to the method.
-            **kwargs: Passed to the method.
-        """
+        """Each game's result of a method, such as `"action_masks"`, or its value of an attribute."""
         return tuple(self._sub_envs.call(name, range(self.num_envs), *args, **kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Each game's value of an attribute.
-
-        Args:
-            name: Such as `"seat"` or `"opponent"`.
-        """
+        """Each game's value of an attribute, such as `"seat"` or `"opponent"`."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set an attribute of each game.
+        """Set `"opponent"`, or an attribute of your own. The other settings are fixed.
 
-        Args:
-            name: `"opponent"`, or a name of your own. The other settings are fixed.
-            values: A list or tuple has one value for each game. Anything else is for all.
+        A list or tuple has one value for each game. Anything else is for all.
         """
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs

@@ -16,26 +16,16 @@ Infos = dict[str, dict[str, Any]]
 
 
 class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):  # type: ignore[misc]
-    """Shapes in PettingZoo's Parallel API, with the observations, actions and rewards of `env`.
+    """Shapes in PettingZoo's Parallel API, with the arguments, observations, actions and rewards of `env`.
 
     A step is one decision, by the agent whose `info["to_move"]` is true. The other agents' actions are ignored.
-
-    Args:
-        num_players: 2 to 6.
-        max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
-        illegal_action: What an action that the mask forbids does: `"raise"`, `"roll"` or `"lose"`.
-        render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` to print the text at each step.
-        **rule_options: Any field of `Rules`, such as `goal=3`.
+    By default an illegal action is played as the first legal one.
 
     Attributes:
         rules: The `Rules` of the game.
         possible_agents: `player_0`, `player_1` and so on, by seat.
         agents: All of them during a game, and none after it.
-        observation_spaces: By agent, a `Dict` of `observation` and `action_mask`.
-        action_spaces: By agent, `Discrete(rules.num_actions)`.
         state_space: The space of `state()`.
-        render_mode: As given.
-        metadata: PettingZoo's description of the environment.
     """
 
     metadata = ShapesAECEnv.metadata
@@ -76,31 +66,15 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):  # type: ignor
         self._turns.max_cycles = max_cycles
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        """A `Dict` of `observation` and `action_mask`.
-
-        Args:
-            agent: Such as `"player_0"`. All have equal spaces.
-        """
+        """A `Dict` of `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """`Discrete(rules.num_actions)`.
-
-        Args:
-            agent: Such as `"player_0"`. All have equal spaces.
-        """
+        """`Discrete(rules.num_actions)`."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
-        """Start a new game.
-
-        Args:
-            seed: Decides the dice. Without it, a seeded environment continues its stream.
-            options: `hands`, `to_move` and `dice`, as in `env.reset`.
-
-        Returns:
-            Observations and infos, each by agent.
-        """
+        """Start a new game, as `env.reset` does. Returns observations and infos, each by agent."""
         self._turns.reset(seed, options)
         self.agents = self.possible_agents.copy()
         return self._observations(), self._infos(offender=None)
@@ -108,15 +82,7 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):  # type: ignor
     def step(
         self, actions: dict[str, int]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        """Play the mover's action.
-
-        Args:
-            actions: By agent. Only the mover's is needed.
-
-        Returns:
-            Observations, rewards, terminations, truncations and infos, each by agent. An info has `to_move` and
-                `illegal_action`.
-        """
+        """Play the mover's entry of `actions`. Each agent's info has `to_move` and `illegal_action`."""
         if not self.agents:
             raise InputError(NO_GAME)
         turns = self._turns

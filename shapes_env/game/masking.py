@@ -23,9 +23,9 @@ def first_legal_instead(answer: Array, masks: Array) -> Array:
     first = legal.argmax(axis=1)
     if answer.ndim == 1:
         return np.where(legal[rows, answer], answer, first)
-    chances = np.where(legal, answer, 0)
-    chances[rows, first] += np.where(legal, 0, answer).sum(axis=1)
-    return chances
+    played = np.where(legal, answer, 0)
+    played[rows, first] += np.where(legal, 0, answer).sum(axis=1)
+    return played
 
 
 def choose(name: str, illegal_action: str | None, unmasked: Array, masked: Array, masks: Array) -> Array:

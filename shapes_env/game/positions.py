@@ -14,12 +14,7 @@ from shapes_env.rules import GIFT_OF_COST, Position, Shape
 
 
 def to_position(observation: ArrayLike, seat: int = 0) -> Position:
-    """The `Position` that a mover's observation shows.
-
-    Args:
-        observation: `(features,)` counts. Its length tells the table's size.
-        seat: Where the mover sits.
-    """
+    """The `Position` that a mover's `(features,)` observation shows, with the mover at `seat`."""
     numbers = as_numbers(observation)
     players, flags = divmod(numbers.size, HAND_SIZE)
     rules = Rules(players, gift="choose" if flags else "next") if 2 <= players <= MAX_PLAYERS else None
@@ -34,13 +29,7 @@ def to_position(observation: ArrayLike, seat: int = 0) -> Position:
 
 
 def to_observation(position: Position, seat: int | None = None, **rule_options: Any) -> Array:
-    """What a player sees of a position, as `(features,)` float32 counts up to 255.
-
-    Args:
-        position: A `rules.Position`.
-        seat: Whose view. By default the mover's.
-        **rule_options: Any field of `Rules`. Only `gift` changes the observation.
-    """
+    """What `seat`, by default the mover, sees of a position. Of the rule options only `gift` changes it."""
     if not isinstance(position, Position):
         raise InputError(f"Give a shapes_env.rules.Position, not {position!r:.60}.")
     counts = as_numbers(position.hands, "A position's hands")

@@ -42,7 +42,7 @@ class Agent:
     threaded: bool = True
     """Whether a large batch is shared among the cores."""
     critic_gives_odds: bool = field(default=False, repr=False)
-    """Whether the critic ends in logits of the players' chances to win, and not in their expected rewards."""
+    """Whether the critic ends in logits of the players' win probabilities, and not in their expected rewards."""
     general: GeneralNetwork | None = field(default=None, repr=False)
     """The network for every table that these layers were folded from, if any."""
     trained_for: GameMix | None = field(default=None, repr=False)
@@ -67,8 +67,8 @@ class Agent:
         logits: Array = np.where(masks, self._compiled(self._actor, observations), np.float32(-np.inf))
         if not self.sample:
             return np.asarray(logits.argmax(axis=1))
-        odds = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
-        return np.asarray(odds / np.add.reduce(odds.T.copy())[:, None])
+        weights = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
+        return np.asarray(weights / np.add.reduce(weights.T.copy())[:, None])
 
     def values(self, observations: Array) -> Array:
         """The critic's `(n, players)` expected rewards: the mover's, then in playing order. A win pays 1."""
@@ -91,8 +91,8 @@ class Agent:
 
         logits, values = through(self.actor), through(self.critic)
         if self.critic_gives_odds:
-            odds, players = np.exp(values - values.max(axis=1, keepdims=True)), self.rules.num_players
-            values = (players * odds / odds.sum(axis=1, keepdims=True) - 1) / (players - 1)
+            weights, players = np.exp(values - values.max(axis=1, keepdims=True)), self.rules.num_players
+            values = (players * weights / weights.sum(axis=1, keepdims=True) - 1) / (players - 1)
         return logits, values
 
     def tensors(self) -> dict[str, Array]:

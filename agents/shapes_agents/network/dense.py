@@ -4,6 +4,7 @@ BLAS repacks the weights at each call, which for layers this small takes as long
 packed once. And a row's result does not depend on which rows come with it, so neither does it on the threads.
 """
 
+import math
 from typing import Any
 
 import numba.core.cgutils
@@ -24,7 +25,7 @@ TILE_ROWS, TILE_WIDTH = 4, 16
 
 
 def padded(width: int) -> int:
-    return -(-width // TILE_WIDTH) * TILE_WIDTH
+    return math.ceil(width / TILE_WIDTH) * TILE_WIDTH
 
 
 def packed(weight: Array, bias: Array, inputs: int) -> Array:

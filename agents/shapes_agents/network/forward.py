@@ -52,8 +52,8 @@ class Forward(NamedTuple):
     weights: Array
     """The later layers, packed and joined."""
     activation: int
-    gives_odds: bool
-    """Whether the last layer's outputs are logits of chances to win, which become expected rewards."""
+    ends_in_logits: bool
+    """Whether the last layer's outputs are logits of win probabilities, which become expected rewards."""
     outputs: int
 
     def __call__(self, observations: Array, threaded: bool) -> Array:
@@ -64,7 +64,9 @@ class Forward(NamedTuple):
         return outputs
 
 
-def compile_network(features: Layer, layers: tuple[Layer, ...], activation: str, gives_odds: bool = False) -> Forward:
+def compile_network(
+    features: Layer, layers: tuple[Layer, ...], activation: str, ends_in_logits: bool = False
+) -> Forward:
     """Raises ValueError unless each feature's weights are a multiple of a row of small whole numbers."""
     measures, bounds, blocks = _feature_values(features[0].tobytes(), features[1].tobytes())
     (weight, bias), *later = layers
@@ -88,7 +90,7 @@ def compile_network(features: Layer, layers: tuple[Layer, ...], activation: str,
         widths=np.array(widths),
         weights=weights,
         activation=ACTIVATIONS.index(activation),
-        gives_odds=gives_odds,
+        ends_in_logits=ends_in_logits,
         outputs=len(layers[-1][1]),
     )
 
@@ -163,7 +165,7 @@ def _activate(numbers: Array, count: int, activation: int) -> None:
 
 @inlined
 def _to_rewards(numbers: Array, rows: int, width: int, players: int) -> None:
-    """A softmax gives the chances to win. The winner gets 1, and the losers share -1."""
+    """A softmax gives the win probabilities. The winner gets 1, and the losers share -1."""
     for row in range(rows):
         start = uint64(row * width)
         highest = numbers[start]
@@ -205,7 +207,7 @@ def _run(
     widths: Array,
     weights: Array,
     activation: int,
-    gives_odds: bool,
+    ends_in_logits: bool,
     observations: Array,
     outputs: Array,
 ) -> None:
@@ -241,7 +243,7 @@ def _run(
             _activate(current, rows * width, activation)
             offset = dense(current, rows, width, weights, offset, spare, following)
             current, spare, width = spare, current, following
-        if gives_odds:
+        if ends_in_logits:
             _to_rewards(current, rows, width, outputs.shape[1])
         for row in range(rows):
             for unit in range(outputs.shape[1]):

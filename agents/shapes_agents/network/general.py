@@ -36,7 +36,7 @@ class GeneralNetwork:
     """From a seat's view. Its outputs are clipped to lie from 0 to 1."""
     actor: tuple[Layer, ...]
     critic: tuple[Layer, ...]
-    """It ends in one number for each seat. Their softmax is each player's chance to win."""
+    """It ends in one number for each seat. Their softmax is each player's win probability."""
 
     def folded(self, rules: Rules) -> tuple[Layer, tuple[Layer, ...], tuple[Layer, ...]]:
         """The features, actor and critic of an ordinary network that gives the same results under these rules."""

@@ -16,9 +16,10 @@ _OCTAGON_HANDICAP = 2.0
 
 
 def transferred(agent: Agent, rules: Rules, features: Layer) -> Agent:
-    """An agent for `rules` on new `features`, which plays as `agent` does in the nearest position of its own game.
+    """An agent for `rules` on new `features`, which starts out playing much as `agent` does.
 
-    Its first layers are a least-squares fit to the old ones. The later layers stay.
+    Good play depends on the squares that each hand still needs, so positions are matched by those. Its first layers are
+    a least-squares fit to the old ones. The later layers stay.
     """
     rng = np.random.default_rng(0)
     new = _any_positions(rules, rng)

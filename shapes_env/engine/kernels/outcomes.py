@@ -73,7 +73,7 @@ def _write(setup: Setup, observations: Array, row: int, effect: int, after: Arra
 
 @kernel
 def expand(
-    setups: Array, dice: Array, lines: Array, chances: Array, observations: Array, thrown: Array
+    setups: Array, dice: Array, lines: Array, weights: Array, observations: Array, thrown: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
     """The distinct outcomes of a roll from each of the movers' `observations`, over some `Throws`.
 
@@ -81,7 +81,7 @@ def expand(
     and whether the turn has passed. Last comes the outcome that each row of `thrown` gave; it may have none.
     """
     setup = setups[0]
-    count = len(chances) + (len(thrown) > 0)
+    count = len(weights) + (len(thrown) > 0)
     room = len(observations) * count
     after = np.empty((room, observations.shape[1]), np.float32)
     parents, probabilities, passed = np.empty(room, np.int64), np.zeros(room), np.empty(room, np.bool_)
@@ -90,7 +90,7 @@ def expand(
     for row in range(len(observations)):
         found = 0
         for column in range(count):
-            if column < len(chances):
+            if column < len(weights):
                 effect = _effect(setup, observations, row, dice, lines[min(row, len(lines) - 1), column])
             else:
                 effect = _effect(setup, observations, row, thrown, row)
@@ -102,8 +102,8 @@ def expand(
                 found += 1
                 parents[start + slot] = row
                 passed[start + slot] = _write(setup, observations, row, effect, after, start + slot)
-            if column < len(chances):
-                probabilities[start + slot] += chances[column]
+            if column < len(weights):
+                probabilities[start + slot] += weights[column]
             else:
                 happened[row] = start + slot
         start += found

@@ -1,0 +1,17 @@
+from . import exact as exact
+from . import rules as rules
+from . import shapes_v0 as shapes_v0
+from .base.errors import InputError as InputError
+from .base.errors import UntrainedRulesWarning as UntrainedRulesWarning
+from .base.version import __version__ as __version__
+from .engine.outcomes import roll_outcomes as roll_outcomes
+from .engine.planning import successors as successors
+from .envs.batch import Batch as Batch
+from .envs.forks import fork as fork
+from .game.policies import Policy as Policy
+from .game.positions import to_observation as to_observation
+from .game.positions import to_position as to_position
+from .records.files import read_record as read_record
+from .rule_options import Rules as Rules
+from .shapes_v0 import env as env
+from .shapes_v0 import parallel_env as parallel_env

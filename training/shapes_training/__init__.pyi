@@ -1,0 +1,17 @@
+from .config.files import load_config as load_config
+from .config.settings import Config as Config
+from .evaluation.matches import Match as Match
+from .evaluation.matches import evaluate as evaluate
+from .evaluation.tournaments import Tournament as Tournament
+from .evaluation.tournaments import tournament as tournament
+from .exploiting.search import Exploit as Exploit
+from .exploiting.search import exploit as exploit
+from .monitoring.recorder import Recorder as Recorder
+from .run_folder import Run as Run
+from .runs.start import resume as resume
+from .runs.start import train as train
+from .sb3.league_callback import LeagueCallback as LeagueCallback
+from .sb3.league_env import LeagueVecEnv as LeagueVecEnv
+from .sb3.luck import LuckAdjustment as LuckAdjustment
+from .sb3.policy import ShapesFeatures as ShapesFeatures
+from .sb3.vec_env import ShapesVecEnv as ShapesVecEnv
