@@ -1,41 +1,34 @@
-"""What a release stored opens in every later one.
+"""The models, records, recordings and Gymnasium specs that a release stored open in every later one."""
 
-Each fixture was written when its format was new, with the results that it gave then. They are never made again: a new
-version of a format gets a fixture of its own. `run-v1` and `game-v1.json` are opened by the tests of runs and records.
-"""
-
+import csv
 import json
-import shutil
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN
 
 import shapes_agents
-from shapes_env import InputError, Rules, UntrainedRulesWarning
-from shapes_env.records.files import read_record
-from shapes_training import Run, ShapesFeatures, load_config, resume
-from shapes_training.comparing.finding import find_histories
-from shapes_training.sweeps import Sweep, load_plan, resume_sweep
+from shapes_env import InputError, Rules, read_record
+from shapes_training import ShapesFeatures
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-
-
-def expected_in(folder):
-    return json.loads((FIXTURES / folder / "expected.json").read_text())
-
-
-def positions(expected):
-    return np.array(expected["observations"], np.float32), np.array(expected["masks"], np.int8)
+from .stored import FIXTURES, expected_in, positions
 
 
 @pytest.mark.parametrize(
     ("folder", "file", "rules"),
     [
         ("sb3-v1", "model.zip", {"goal": 3}),
+        ("sb3-features-v1", "model.zip", {"goal": 3}),
+        ("sb3-one-seat-v1", "model.zip", {"goal": 3}),
+        ("sb3-every-seat-v1", "model.zip", {"goal": 3}),
+        ("sb3-general-v1", "model.zip", {"goal": 3}),
+        ("sb3-dqn-v1", "model.zip", {"goal": 3}),
+        ("one-seat-run-v1", "agent.safetensors", {}),
+        ("every-seat-run-v1", "agent.safetensors", {}),
+        ("dqn-run-v1", "agent.safetensors", {}),
         ("onnx-v1", "agent.onnx", {}),
         ("house-rules-v2", "agent.onnx", {}),
         ("house-rules-v2", "agent.safetensors", {}),
@@ -46,8 +39,9 @@ def positions(expected):
 def test_a_stored_model_plays_as_it_did(folder, file, rules):
     path, expected = FIXTURES / folder / file, expected_in(folder)
     assert shapes_agents.load(path, **rules)(*positions(expected)).tolist() == expected["actions"]
-    probabilities = shapes_agents.load(f"{path},sample=true", **rules)(*positions(expected))
-    assert probabilities == pytest.approx(np.array(expected["probabilities"]), abs=1e-5)
+    if folder != "sb3-dqn-v1":  # it has action values, and no probabilities
+        probabilities = shapes_agents.load(f"{path},sample=true", **rules)(*positions(expected))
+        assert probabilities == pytest.approx(np.array(expected["probabilities"]), abs=1e-5)
 
 
 def test_files_stored_under_house_rules_still_know_them():
@@ -58,29 +52,51 @@ def test_files_stored_under_house_rules_still_know_them():
     assert [shapes_agents.load(folder / file).rules for file in ("agent.safetensors", "agent.onnx")] == [rules] * 2
 
 
-def test_a_stored_run_of_several_games_knows_them_and_resumes(tmp_path):
-    run = Run.open(shutil.copytree(FIXTURES / "mixed-run-v3", tmp_path / "run"))
-    expected, before = expected_in("mixed-run-v3"), run.metrics
-    values = shapes_agents.load(run, 4, goal=3).values(positions(expected)[0])
-    assert values == pytest.approx(np.array(expected["values"]), abs=1e-5)
-    with pytest.warns(UntrainedRulesWarning, match="num_players=2 or 4"):
-        shapes_agents.load(run, 3)
-    assert [row["steps"] for row in before] == [512]
-    after = resume(run, progress=False).metrics
-    assert (after[0], after[1]["steps"]) == (before[0], 1024)
+@pytest.mark.parametrize(
+    ("folder", "label", "against", "seeds"),
+    [("recording-v1", "trader", "trader", [4]), ("house-recordings-v1", "by hand", "greedy", [4, 5])],
+)
+def test_stored_recordings_are_compared_with_all_their_rows(shapes, tmp_path, folder, label, against, seeds):
+    shapes("compare", FIXTURES / folder, "--csv", "rows.csv")
+    rows = list(csv.DictReader((tmp_path / "rows.csv").read_text().splitlines()))
+    assert {(row["group"], row["against"]) for row in rows} == {(label, against)}
+    assert sorted({int(row["seed"]) for row in rows}) == seeds
+
+    files = sorted((FIXTURES / folder).rglob("metrics.jsonl"))
+    stored = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    for figure in ("steps", "score", "score_vs_optimal", "exploitability"):
+        assert [float(row[figure]) for row in rows] == [row[figure] for row in stored]
 
 
-def test_a_stored_recording_opens_with_its_rows():
-    (history,), notes = find_histories([FIXTURES / "recording-v1"])
-    assert (history.label, history.seed, history.rules, notes) == ("trader", 4, Rules(goal=2), [])
-    assert [(row["steps"], round(row["exploitability"], 5)) for row in history.rows] == [(100, 0.01061)]
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [("recording-v1", {}), ("house-recordings-v1", {"doubles": "perilous", "prices": (2, 3, 1)})],
+)
+def test_stored_recordings_know_their_rules(shapes, folder, options):
+    comparison = json.loads(shapes("compare", FIXTURES / folder, "--json").stdout)
+    assert Rules.of(**comparison["rules"]) == Rules.of(goal=2, **options)
 
 
-def test_stable_baselines_itself_opens_a_zip_that_names_our_features():
-    model, expected = MaskablePPO.load(FIXTURES / "sb3-v1" / "model.zip", device="cpu"), expected_in("sb3-v1")
+@pytest.mark.parametrize("folder", ["sb3-v1", "sb3-features-v1"])
+def test_stable_baselines_itself_opens_a_zip_that_names_our_features(folder):
+    """The two name the class by different modules."""
+    model, expected = MaskablePPO.load(FIXTURES / folder / "model.zip", device="cpu"), expected_in(folder)
     assert isinstance(model.policy.features_extractor, ShapesFeatures)
     observations, masks = positions(expected)
     assert model.predict(observations, action_masks=masks, deterministic=True)[0].tolist() == expected["actions"]
+
+
+@pytest.mark.parametrize("folder", ["sb3-one-seat-v1", "sb3-every-seat-v1", "sb3-general-v1"])
+def test_stable_baselines_itself_opens_the_ppo_that_a_callback_saved_from_a_run(folder):
+    model, expected = MaskablePPO.load(FIXTURES / folder / "model.zip", device="cpu"), expected_in(folder)
+    observations, masks = positions(expected)
+    assert model.predict(observations, action_masks=masks, deterministic=True)[0].tolist() == expected["actions"]
+
+
+def test_stable_baselines_itself_opens_the_dqn_that_a_callback_saved_from_a_run():
+    model, expected = DQN.load(FIXTURES / "sb3-dqn-v1" / "model.zip", device="cpu"), expected_in("sb3-dqn-v1")
+    observations, _ = positions(expected)
+    assert model.predict(observations, deterministic=True)[0].tolist() == expected["actions"]
 
 
 def test_an_onnx_export_still_knows_its_rules():
@@ -99,28 +115,3 @@ def test_a_stored_gymnasium_spec_makes_the_same_environment(use, make, rolls):
     env.reset(seed=3)
     expected = expected_in("gymnasium-v1")[use]
     assert [env.step(rolls)[0].tolist() for _ in expected] == expected
-
-
-def test_a_stored_sweep_file_gives_the_plan_that_it_gave():
-    assert load_plan(FIXTURES / "sweep-file-v1" / "sweep.yaml") == Sweep.open(FIXTURES / "sweep-v1").plan
-
-
-def test_a_stored_sweep_opens_with_its_runs():
-    sweep, expected = Sweep.open(FIXTURES / "sweep-v1"), expected_in("sweep-v1")
-    assert [[each.number, each.values, each.score] for each in sweep.ranking] == expected["ranking"]
-    for setting, values in zip(sweep.settings, expected["probabilities"], strict=True):
-        (trial,) = setting.trials
-        assert (trial.status, trial.steps, trial.nodes) == ("finished", 512, expected["nodes"])
-        run = sweep.run(setting, trial.seed)
-        assert run.config == sweep.plan.config(setting.values, trial.seed)
-        assert run.metrics[-1]["score"] == setting.score
-        agent = shapes_agents.load(f"{run.path},sample=true")
-        assert agent(*positions(expected)) == pytest.approx(np.array(values), abs=1e-5)
-    assert load_config(sweep.best_config_file) == sweep.run(sweep.best, 5).config
-
-
-def test_resuming_a_stored_sweep_that_is_complete_changes_no_result(tmp_path):
-    stored = Sweep.open(FIXTURES / "sweep-v1")
-    resumed = resume_sweep(shutil.copytree(stored.path, tmp_path / "sweep"), progress=False)
-    assert resumed.settings == stored.settings
-    assert load_config(resumed.best_config_file) == load_config(stored.best_config_file)
