@@ -5,7 +5,7 @@ exclude_docs: |
   /*.py
   __pycache__/
 not_in_nav: /source/
-watch: [README.md]
+watch: [README.md, CHANGELOG.md]
 hooks: [docs/site_hooks.py]
 
 # With strict, each of these fails the build.
@@ -34,27 +34,6 @@ markdown_extensions:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [., agents, training]
-          options:
-            docstring_style: google
-            docstring_section_style: list
-            docstring_options: {returns_multiple_items: false, returns_named_value: false}
-            # Those named have no underscore, but are internal.
-            filters: ["!^_(?!_version__)", "!^(games_at_once|is_general|sections|watch)$"]
-            inherited_members: true
-            members_order: source
-            merge_init_into_class: true
-            separate_signature: true
-            show_attribute_values: false
-            show_bases: false
-            show_labels: false
-            show_overloads: false
-            show_root_heading: true
-            show_source: false
-            line_length: 88
 
 # The README's table of pages has the same order.
 nav:
@@ -65,32 +44,23 @@ nav:
       - environments.md
       - playing.md
       - strategy.md
-      - larger-tables.md
-      - design.md
   - Train:
       - training.md
       - pretrained.md
-      - report.md
       - libraries.md
-      - league.md
       - sweeps.md
   - Evaluate:
       - evaluating.md
       - grading.md
-      - three-players.md
-      - exploiting.md
       - comparing.md
-      - research.md
   - Methods:
       - training-methods.md
       - solver-methods.md
-      - match-methods.md
       - benchmarks.md
   - Reference:
       - commands.md
-      - api-env.md
-      - api-exact.md
-      - api-training.md
+      - api.md
       - config.md
       - formats.md
       - architecture.md
+      - CHANGELOG.md

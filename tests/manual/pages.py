@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CHANGELOG.md"]
+# The references show signatures and the changelog shows what was removed, so neither can be followed.
+PAGES = [page for page in ALL_PAGES if page.name not in ("api.md", "commands.md", "CHANGELOG.md")]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 # With no PATH, bash finds no program. It hands each command to this function, which prints its words.

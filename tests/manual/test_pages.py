@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from .commands import COMMANDS, flags_of, shrunk
-from .pages import BLOCK, PAGES, ROOT, commands_in, commands_on, prose, text_of
+from .pages import ALL_PAGES, BLOCK, PAGES, ROOT, commands_in, commands_on, prose, text_of
 from .reader import Reader
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -34,7 +34,7 @@ def mentioned_on(page):
     return [*commands_on(page), *map(shlex.split, in_sentences)]
 
 
-@each_page
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_in_the_repository(page):
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
         file, _, anchor = link.partition("#")
@@ -44,10 +44,10 @@ def test_links_lead_somewhere_in_the_repository(page):
 
 
 def test_the_readme_lists_every_page_in_the_order_of_the_site():
-    listed = re.findall(r"\(docs/([\w-]+\.md)\)", text_of(PAGES[0]).partition("## Manual")[2])
+    listed = re.findall(r"\((?:docs/)?([\w-]+\.md)\)", text_of(PAGES[0]).partition("## Manual")[2])
     navigation = re.findall(r"[\w-]+\.md", text_of(ROOT / "mkdocs.yml").partition("\nnav:")[2])
     assert ["index.md", *listed] == navigation
-    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
+    assert sorted(listed) == sorted(page.name for page in ALL_PAGES[1:])
 
 
 @each_page
