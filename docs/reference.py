@@ -1,11 +1,12 @@
 """Write commands.md from the Typer app, and api.md from the public names: python docs/reference.py
 
-Griffe reads the source without importing it, so the pages are the same whichever extras are installed.
+Griffe reads signatures and docstrings from the source, so the pages are the same whichever extras are installed.
 """
 
 import re
 import textwrap
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -126,8 +127,13 @@ def api_page() -> str:
 
 def exported(module: griffe.Module) -> dict[str, griffe.Object]:
     """What `__all__` lists, or else what the module defines, without submodules and what its docstring lists."""
-    own = [name for name, member in module.members.items() if not member.is_alias and not name.startswith("_")]
-    members = {name: defined(module.members[name]) for name in module.exports or own}
+    if module.exports:
+        names = module.exports
+    elif module.is_init_module:  # a package that imports lazily computes its `__all__`
+        names = import_module(module.path).__all__
+    else:
+        names = [name for name, member in module.members.items() if not member.is_alias and not name.startswith("_")]
+    members = {name: defined(module.members[name]) for name in names}
     listed = attributes_of(module)
     return {name: member for name, member in members.items() if not member.is_module and name not in listed}
 

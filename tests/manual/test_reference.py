@@ -33,7 +33,6 @@ def test_every_command_and_flag_is_described():
 
 
 def test_every_name_that_a_package_exports_has_a_heading():
-    """The page is made without importing, so this compares it with what an import gives."""
     headings = set(re.findall(r"^##+ `?([\w.]+)", reference.api_page(), re.MULTILINE))
     for package in ("shapes_env", "shapes_env.exact", "shapes_agents", "shapes_training", "shapes_training.sweeps"):
         assert {f"{package}.{name}" for name in import_module(package).__all__} <= headings
