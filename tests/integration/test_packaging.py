@@ -2,20 +2,23 @@
 
 import json
 import os
-import re
+import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 
 import pytest
-
-from tests.manual.pages import commands_in
+from packaging.requirements import Requirement
 
 pytestmark = pytest.mark.integration
 
 ROOT = Path(__file__).parents[2]
+LIGHT = ROOT / "packaging/light"
+FOR_TRAINING = {"sb3-contrib", "stable-baselines3", "tensorboard", "torch"}
 SB3_ZIP = ROOT / "tests/fixtures/sb3-v1/model.zip"
 
 TRADER = """
@@ -31,14 +34,9 @@ gymnasium.make("shapes_env:Shapes-v0").reset(seed=0)
 assert sys.modules["shapes_env"].__file__.startswith(sys.prefix) and "torch" not in sys.modules
 print(*sorted(name for name, owners in metadata.packages_distributions().items() if "shapes-env" in owners))
 """
-FILES = """
-from importlib import metadata
-print(*sorted(str(file) for file in metadata.files("shapes-env") if not file.parts[0].endswith(".dist-info")))
-"""
 WITHOUT_TORCH = """
-import gymnasium, importlib.util, shapes_env
+import gymnasium, shapes_env
 from shapes_env import exact
-assert importlib.util.find_spec("torch") is None
 shapes_env.parallel_env(num_players=3).reset(seed=0)
 shapes_env.Batch(8).step([0] * 8)
 gymnasium.make_vec("shapes_env:Shapes-v0", num_envs=8).reset(seed=0)
@@ -53,6 +51,7 @@ print(exact.grade("trader", goal=2).score_vs_optimal, *exact.quick_grade("trader
 def _one_kernel_cache(tmp_path_factory):
     """The installations have the same source, so each kernel need be compiled only once."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # pip compiles nothing here, so first imports must
         patch.setenv("NUMBA_CACHE_DIR", os.environ.get("NUMBA_CACHE_DIR", str(tmp_path_factory.mktemp("kernels"))))
         yield
 
@@ -67,25 +66,46 @@ def run(*command, cwd=None, status=0, typed=""):
     return result
 
 
+def pip(scripts, *arguments):
+    return run(scripts / "python", "-m", "pip", *arguments).stdout
+
+
+def install(scripts, *requirements):
+    pip(scripts, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", *requirements)
+
+
+def installed_names(scripts):
+    return {each["name"].lower().replace("_", "-") for each in json.loads(pip(scripts, "list", "--format", "json"))}
+
+
 @contextmanager
-def installed(requirement, venv):
-    """The `bin` of a new virtual environment with Shapes, and none of its extras."""
+def with_all_dependencies(venv):
+    """The `bin` of a new virtual environment that has what shapes-env requires, and none of its extras."""
     run(sys.executable, ROOT / ".ci/new_venv.py", venv)
-    run(venv / "bin/python", "-m", "pip", "install", "--constraint", ROOT / "constraints.txt", requirement)
     yield venv / "bin"
     shutil.rmtree(venv)
 
 
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    dist = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", dist, ROOT)  # the wheel is built from the sdist
-    return dist
+def built_wheel(project, folder):
+    """It is built from the sdist, so it shows that the sdist is complete too."""
+    run(sys.executable, "-m", "build", "--outdir", folder, project)
+    return next(folder.glob("*.whl"))
 
 
 @pytest.fixture(scope="module")
-def scripts(dist, tmp_path_factory):
-    with installed(next(dist.glob("*.whl")), tmp_path_factory.mktemp("wheel")) as scripts:
+def whole_wheel(tmp_path_factory):
+    return built_wheel(ROOT, tmp_path_factory.mktemp("whole-wheel"))
+
+
+@pytest.fixture(scope="module")
+def light_wheel(tmp_path_factory):
+    return built_wheel(LIGHT, tmp_path_factory.mktemp("light-wheel"))
+
+
+@pytest.fixture(scope="module")
+def scripts(whole_wheel, tmp_path_factory):
+    with with_all_dependencies(tmp_path_factory.mktemp("whole")) as scripts:
+        install(scripts, whole_wheel)
         yield scripts
 
 
@@ -95,16 +115,33 @@ def shapes(scripts, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def without_torch(tmp_path_factory):
-    """The `bin` of an empty virtual environment, after the README's own commands."""
-    venv = tmp_path_factory.mktemp("alone")
+def light(tmp_path_factory):
+    """The `bin` of an empty virtual environment, after the one command of the light install."""
+    venv = tmp_path_factory.mktemp("light")
     run(sys.executable, "-m", "venv", venv)
-    section = (ROOT / "README.md").read_text(encoding="utf-8").partition("### Without torch")[2]
-    for program, *words in commands_in(section.partition("```sh")[2].partition("```")[0]):
-        words = [ROOT if word == "path/to/clone" else word for word in words]
-        run(venv / "bin" / program, *words, "--no-compile", "--constraint", ROOT / "constraints.txt")
+    install(venv / "bin", LIGHT)
     yield venv / "bin"
     shutil.rmtree(venv)
+
+
+def files_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if ".dist-info/" not in name}
+
+
+def metadata_of(wheel):
+    return next(metadata.distributions(path=[str(wheel)]))
+
+
+def requirements_of(wheel, extra=""):
+    requirements = map(Requirement, metadata_of(wheel).requires)
+    wanted = [each for each in requirements if each.marker is None or each.marker.evaluate({"extra": extra})]
+    return {(each.name, each.specifier) for each in wanted}
+
+
+def advised(errors):
+    """The requirements in the `pip install` that ends an error message."""
+    return shlex.split(errors.splitlines()[-1].partition("pip install ")[2])
 
 
 def make_project(folder, marker):
@@ -115,21 +152,38 @@ def make_project(folder, marker):
     (folder / "agents/mine.py").write_text(TRADER)
 
 
-@pytest.mark.parametrize("source", ["sdist", "git"])
-def test_every_way_installs_the_files_that_the_wheel_does(source, dist, scripts, tmp_path):
-    requirement = next(dist.glob("*.tar.gz")) if source == "sdist" else f"git+{ROOT.as_uri()}"
-    with installed(requirement, tmp_path / "venv") as other:
-        ours, wheels = (run(each / "python", "-c", FILES, cwd=tmp_path).stdout.split() for each in (other, scripts))
-        assert ours == wheels
-        assert run(other / "shapes", "--version", cwd=tmp_path).stdout.startswith("shapes-env ")
-        if source == "git":  # the wheel trains below, and was built from the sdist
-            run(other / "shapes", "train", "smoke", "--set", "total_steps=4096", "--out", "run", cwd=tmp_path)
-            assert {"agent.safetensors", "report.html"} <= {path.name for path in (tmp_path / "run").iterdir()}
+@pytest.mark.parametrize(
+    ("wheel", "source"),
+    [
+        ("whole_wheel", ROOT),
+        ("whole_wheel", f"git+{ROOT.as_uri()}"),
+        ("light_wheel", LIGHT),
+        ("light_wheel", f"git+{ROOT.as_uri()}#subdirectory=packaging/light"),
+    ],
+    ids=["clone", "git", "light clone", "light git"],
+)
+def test_every_way_installs_what_the_wheel_does(request, wheel, source, tmp_path):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    built, expected = next(tmp_path.glob("*.whl")), request.getfixturevalue(wheel)
+    assert built.name == expected.name
+    assert files_in(built).keys() == files_in(expected).keys()
+    assert metadata_of(built).requires == metadata_of(expected).requires
+    assert metadata_of(built).entry_points == metadata_of(expected).entry_points
+
+
+def test_the_light_wheel_is_the_whole_one_without_the_libraries_for_training(whole_wheel, light_wheel):
+    assert files_in(light_wheel) == files_in(whole_wheel)
+    assert light_wheel.name == whole_wheel.name.replace("shapes_env", "shapes_env_light")
+    assert {name for name, _ in requirements_of(whole_wheel) - requirements_of(light_wheel)} == FOR_TRAINING
+    assert requirements_of(light_wheel, "train") == requirements_of(whole_wheel)
+    assert requirements_of(light_wheel, "tune") == requirements_of(whole_wheel, "tune")
+    assert FOR_TRAINING.isdisjoint(name for name, _ in requirements_of(light_wheel, "web"))
 
 
 def test_it_works_from_an_empty_folder(scripts, shapes, tmp_path):
     packages = run(scripts / "python", "-c", SCRIPT, cwd=tmp_path).stdout.split()
     assert packages == ["shapes_agents", "shapes_app", "shapes_env", "shapes_training"]
+    assert run(scripts / "shapes", "--version", cwd=tmp_path).stdout.startswith("shapes-env ")
     assert shapes("evaluate", "pretrained", "--against", "roller", "--games", "1000", "--raw")["score"] > 0.65
 
 
@@ -157,31 +211,85 @@ def test_a_missing_extra_gives_one_line_with_the_install_command(scripts, comman
     assert not list(tmp_path.iterdir())
 
 
-def test_the_environments_the_grader_and_the_shipped_agent_work_without_torch(without_torch, tmp_path):
-    score, low, high = map(float, run(without_torch / "python", "-c", WITHOUT_TORCH, cwd=tmp_path).stdout.split())
+def test_the_light_install_is_consistent_and_has_no_library_for_training(light):
+    assert "No broken requirements" in pip(light, "check")
+    assert installed_names(light) & {*FOR_TRAINING, "shapes-env", "shapes-env-light"} == {"shapes-env-light"}
+
+
+def test_the_light_install_runs_the_environments_the_grader_and_the_shipped_agent(light, tmp_path):
+    score, low, high = map(float, run(light / "python", "-c", WITHOUT_TORCH, cwd=tmp_path).stdout.split())
     assert low < score < high
 
 
-def test_the_commands_that_the_readme_names_work_without_torch(without_torch, tmp_path):
-    commands = ("solve --charts charts", "grade trader", "evaluate heuristic --games 200", "play --record game.json")
-    for command in commands:
-        run(without_torch / "shapes", *command.split(), "--rule", "goal=2", cwd=tmp_path, typed="roll\n" * 100)
-    assert "luck" in run(without_torch / "shapes", "review", "game.json", cwd=tmp_path).stdout
+def test_the_light_install_runs_the_commands_that_do_not_train(light, tmp_path):
+    for command in (
+        "solve --charts charts",
+        "grade trader",
+        "evaluate heuristic --games 200",
+        "tournament trader greedy --games 200",
+        "play --record game.json",
+    ):
+        run(light / "shapes", *command.split(), "--rule", "goal=2", cwd=tmp_path, typed="roll\n" * 100)
+    assert "luck" in run(light / "shapes", "review", "game.json", cwd=tmp_path).stdout
     assert list((tmp_path / "charts").glob("*.png"))
 
 
+def test_the_light_install_records_the_q_learning_example_and_compares_it(light, tmp_path):
+    example = ROOT / "examples/q_learning.py"
+    run(light / "python", example, "--goal", "2", "--seconds", "2", "--out", "recording", cwd=tmp_path)
+    rows = [json.loads(line) for line in (tmp_path / "recording/metrics.jsonl").read_text().splitlines()]
+    assert rows[-1]["steps"] > rows[0]["steps"]
+    assert 0.4 < rows[-1]["score_vs_optimal"] < 0.51
+
+    comparison = run(light / "shapes", "compare", "recording", "--plot", "curves.png", "--json", cwd=tmp_path)
+    (group,) = json.loads(comparison.stdout)["groups"]
+    assert group["score_vs_optimal"]["median"] == rows[-1]["score_vs_optimal"]
+    assert (tmp_path / "curves.png").exists()
+
+
 @pytest.mark.parametrize(
-    ("command", "status"),
+    ("command", "needed"),
     [
-        (["shapes", "train", "smoke"], 2),
-        (["shapes", "tournament", "trader", "greedy"], 2),
-        (["python", "-c", "from shapes_training import train"], 1),
-        (["python", "-c", "import shapes_agents, sys; shapes_agents.load(sys.argv[1])", SB3_ZIP], 1),
-        (["python", "-c", "from shapes_agents.adapters import from_torch"], 1),
+        ("shapes train smoke", FOR_TRAINING),
+        ("shapes exploit trader --rule goal=2", FOR_TRAINING),
+        (f"shapes grade {shlex.quote(str(SB3_ZIP))} --rule goal=3", FOR_TRAINING),
+        ("shapes sweep smoke", {*FOR_TRAINING, "optuna", "ray"}),
+        ("shapes export pretrained", {"onnx", "onnxruntime"}),
+        ("shapes serve", {"fastapi", "uvicorn"}),
+        ("python -c 'from shapes_training import train'", FOR_TRAINING),
+        ("python -c 'from shapes_training import LeagueVecEnv'", FOR_TRAINING),
+        ("python -c 'from shapes_agents.adapters import from_torch'", FOR_TRAINING),
+        ("python -c 'import shapes_training.libraries.networks'", FOR_TRAINING),
+        ("python -c 'import shapes_training.libraries.torchrl'", {*FOR_TRAINING, "torchrl"}),
     ],
-    ids=["train", "tournament", "train in Python", "SB3 zip", "adapters"],
+    ids=lambda each: each.split()[-1].rstrip("'") if isinstance(each, str) else "",
 )
-def test_what_needs_more_says_how_to_install_it(without_torch, command, status, tmp_path):
-    errors = run(without_torch / command[0], *command[1:], cwd=tmp_path, status=status).stderr
-    assert re.search(r"This needs \w+\. To install all of Shapes, in a clone run: pip install \.\n\Z", errors)
+def test_what_needs_more_than_the_light_install_names_the_libraries(light, command, needed, tmp_path):
+    program, *arguments = shlex.split(command)
+    errors = run(light / program, *arguments, cwd=tmp_path, status=2 if program == "shapes" else 1).stderr
+    assert {Requirement(each).name for each in advised(errors)} == needed
     assert not list(tmp_path.iterdir())
+
+
+def test_the_advised_command_makes_a_light_install_train(light_wheel, tmp_path):
+    with with_all_dependencies(tmp_path / "venv") as scripts:
+        pip(scripts, "uninstall", "--yes", *FOR_TRAINING - {"torch"})  # torch may be a download of several GB
+        install(scripts, light_wheel)
+        train = [scripts / "shapes", "train", "smoke", "--rule", "goal=2", "--set", "total_steps=4096", "--out", "run"]
+
+        install(scripts, *advised(run(*train, cwd=tmp_path, status=2).stderr))
+        run(*train, cwd=tmp_path)
+        assert {"agent.safetensors", "tensorboard"} <= {path.name for path in (tmp_path / "run").iterdir()}
+        assert "No broken requirements" in pip(scripts, "check")
+        assert "shapes-env" not in installed_names(scripts)
+
+
+def test_removing_both_distributions_and_installing_one_mends_a_mixture(whole_wheel, light_wheel, tmp_path):
+    with with_all_dependencies(tmp_path / "venv") as scripts:
+        install(scripts, light_wheel)
+        install(scripts, whole_wheel)
+        pip(scripts, "uninstall", "--yes", "shapes-env", "shapes-env-light")
+        install(scripts, light_wheel)
+        assert "No broken requirements" in pip(scripts, "check")
+        assert "shapes-env" not in installed_names(scripts)
+        assert run(scripts / "shapes", "--version", cwd=tmp_path).stdout.startswith("shapes-env ")
