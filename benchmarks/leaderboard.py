@@ -99,8 +99,7 @@ def show(game: Game, board: Board) -> None:
 def draw(boards: Mapping[Game, Board], path: Path) -> None:
     from matplotlib.lines import Line2D
 
-    from shapes_training.report.canvas import canvas
-    from shapes_training.report.chart_file import write_chart
+    from shapes_training.report.charts import canvas, write_chart
 
     colours = {"preset": OF_SEAT[0], "example": OF_SEAT[1], "built in": MUTED}
     with canvas(9.6, 4.2) as figure:

@@ -50,19 +50,6 @@ def empty_folder(flag: str, given: Path) -> Path:
     return path
 
 
-def is_game_gif(path: Path) -> bool:
-    """A review's animation is known by its timing: a loop of steps of 0.9 s, which lingers on its last frame."""
-    from PIL import Image, ImageSequence
-
-    try:
-        with Image.open(path, formats=["GIF"]) as gif:
-            loops = gif.info.get("loop") == 0
-            *steps, last = (frame.info.get("duration") for frame in ImageSequence.Iterator(gif))
-    except (OSError, ValueError, IndexError, Image.DecompressionBombError):
-        return False
-    return loops and set(steps) <= {900, 1800} and last == 3600
-
-
 def with_folder(path: Path) -> Path:
     """The path, once its folder exists."""
     path.parent.mkdir(parents=True, exist_ok=True)

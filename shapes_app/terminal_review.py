@@ -2,7 +2,8 @@
 
 from shapes_agents.value_functions import best_values
 from shapes_app.ledger import hundredths, ledgers
-from shapes_app.output import say, show_table
+from shapes_app.output import show
+from shapes_env.base.display import Table
 from shapes_env.records.record import Record
 from shapes_env.records.review import ERRORS, Review, ReviewedMove
 from shapes_env.rendering.text import rules_text
@@ -11,25 +12,28 @@ from shapes_env.rule_options import Rules
 
 def show_review(record: Record, review: Review) -> None:
     names = record.labels
-    say(f"{', '.join(names)}: {rules_text(record.rules)}. {record.ending}")
-    say("Cost and luck are changes in the mover's win probability, in percentage points.")
-    say(f"{_source(record.rules, review)}\n")
     width = len(str(len(review.moves)))
-    show_table(
-        "The moves.",
-        ["turn", "cost", "luck", "win %", "verdict"],
-        (
+    moves = []
+    for move in review.moves:
+        estimate = "~" if review.source != "critic" and not move.exact else ""
+        moves.append(
             [
                 f"{move.turn:>{width}} {names[move.seat]} {move.text}",
                 _cost(move),
                 "" if move.luck is None else _change(hundredths(move.luck)),
-                f"{'~' * (review.source != 'critic' and not move.exact)}{100 * move.chances[move.seat]:.1f}",
+                f"{estimate}{100 * move.chances[move.seat]:.1f}",
                 _verdict(move),
             ]
-            for move in review.moves
-        ),
+        )
+    errors = [[player.name, *(str(player.verdicts[word]) for word in ERRORS)] for player in review.players]
+    show(
+        f"{', '.join(names)}: {rules_text(record.rules)}. {record.ending}\n"
+        "Cost and luck are changes in the mover's win probability, in percentage points.\n"
+        f"{_source(record.rules, review)}",
+        Table("The moves.", ["turn", "cost", "luck", "win %", "verdict"], moves),
+        _totals(review),
+        Table("The number of errors.", ["player", *ERRORS], errors),
     )
-    _show_totals(review)
 
 
 def _source(rules: Rules, review: Review) -> str:
@@ -41,9 +45,9 @@ def _source(rules: Rules, review: Review) -> str:
     return f"They come from the {review.source}. In rows marked ~ they are estimates, since a hand is too large for it."
 
 
-def _show_totals(review: Review) -> None:
+def _totals(review: Review) -> Table:
     accounts = ledgers(review)
-    show_table(
+    return Table(
         "The totals. Each column adds up from the start to the result.",
         ["", *(player.name for player in review.players)],
         [
@@ -52,8 +56,6 @@ def _show_totals(review: Review) -> None:
             ["result", *(f"{each.result / 100:.2f}%" for each in accounts)],
         ],
     )
-    counts = ([player.name, *(player.verdicts[word] for word in ERRORS)] for player in review.players)
-    show_table("The number of errors.", ["player", *ERRORS], counts)
 
 
 def _change(size: int) -> str:

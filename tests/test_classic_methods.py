@@ -10,7 +10,6 @@ import pytest
 
 from shapes_env import exact
 from shapes_training import Run
-from shapes_training.report.chart_file import is_chart
 
 pytestmark = pytest.mark.slow
 
@@ -57,6 +56,6 @@ def test_the_leaderboard_ranks_everyone_and_goes_on_from_its_results(tmp_path):
         scores = [score for score, _ in rows.values()]
         assert scores == sorted(scores, reverse=True)
         assert rows["trader"][1] == "0.0%"
-    assert is_chart(tmp_path / "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
     # Learning for some seconds never repeats, so the same tables show that nothing was trained again.
     assert python(*command).stdout == first

@@ -1,25 +1,16 @@
-"""`shapes compare`."""
+"""`shapes compare` and `shapes report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from shapes_app import options
-from shapes_app.destinations import expanded, with_folder, writable
-from shapes_app.output import say, show_json, show_table
-from shapes_env.base.files import require_replaceable
-from shapes_env.rendering.text import rules_text
-
-if TYPE_CHECKING:
-    from shapes_training.comparing.standings import Comparison, Spread, Standing
-
-_TITLES = {
-    "exploitability": "Ranked by exploitability, where lower is better.",
-    "score_vs_optimal": "Ranked by the score against optimal, where perfect play has 0.5.",
-    "score": "Ranked by the score against the monitor's opponent.",
-    None: "Not ranked.",
-}
+from shapes_app.destinations import expanded, output_file, with_folder
+from shapes_app.output import say, show, show_json
+from shapes_env.base.errors import InputError
+from shapes_env.base.files import write_atomically
+from shapes_env.base.shell import command_line
 
 
 def compare(
@@ -31,86 +22,74 @@ def compare(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the curves, by steps and by seconds.")
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write the tables and the curves as one page.")
+    ] = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Rank learners over their seeds, from the metrics in their folders."""
-    table = csv and writable("--csv", csv, ".csv")
-    picture = plot and writable("--plot", plot, ".png")
+    csv = csv and output_file("--csv", csv, ".csv", overwrite)
+    plot = plot and output_file("--plot", plot, ".png", overwrite)
+    out = out and output_file("--out", out, ".html", overwrite)
     from shapes_training.comparing import standings
-    from shapes_training.comparing.csv_file import is_comparison_csv, write_csv
-
-    if table is not None and not overwrite:
-        require_replaceable(table, "comparison", is_comparison_csv)
-    if picture is not None and not overwrite:
-        from shapes_training.report.chart_file import is_chart  # matplotlib loads only when needed
-
-        require_replaceable(picture, "chart", is_chart)
 
     comparison = standings.compare([expanded(folder) for folder in folders])
     written = []
-    if table is not None:
-        write_csv([each.group for each in comparison.standings], with_folder(table))
-        written.append(f"The measurements are in {table}.")
-    if picture is not None:
-        from shapes_training.report import draw_comparison
+    if csv is not None:
+        write_atomically(with_folder(csv), comparison.as_csv())
+        written.append(f"The measurements are in {csv}.")
+    if plot is not None:
+        from shapes_training.report.page import draw_curves  # matplotlib loads only when needed
 
-        draw_comparison(comparison, with_folder(picture))
-        written.append(f"The curves are in {picture}.")
+        draw_curves(comparison.groups, with_folder(plot))
+        written.append(f"The curves are in {plot}.")
+    if out is not None:
+        from shapes_training.report.page import write_comparison
+
+        write_comparison(comparison, with_folder(out))
+        written.append(f"The page is in {out}.")
     if json:
-        show_json(_document(comparison))
+        show_json(comparison.document())
         return
-    _show_standings(comparison)
-    for line in (*comparison.notes, *written):
+    show(comparison)
+    for line in written:
         say(line)
 
 
-def _document(comparison: "Comparison") -> dict[str, Any]:
-    groups = [
-        {
-            "name": each.group.name,
-            "folders": [str(history.path) for history in each.group.counted],
-            "seeds": [history.seed for history in each.group.counted],
-            **{key: each.finals.get(key) for key in ("steps", "seconds", "exploitability", "score_vs_optimal")},
-            "gap_closed": each.gap_closed,
-            "against": each.against,
-            "score": each.finals.get("score"),
-        }
-        for each in comparison.standings
-    ]
-    rules = comparison.rules.as_dict()
-    return {"rules": rules, "ranked_by": comparison.ranked_by, "groups": groups, "notes": comparison.notes}
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN", help="One run folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="By default the run's own report.html, which is remade.")
+    ] = None,
+    curve: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw the learning curve. The page is then written only with --out."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Remake a run's report."""
+    from shapes_training.comparing.histories import Group, history_of
+    from shapes_training.report.page import draw_curves, is_report, write_report
+    from shapes_training.run_folder import Run, find_runs
+
+    folder = expanded(folders[0])
+    runs = find_runs(folder) or [Run.open(folder)]  # opening it says what is missing
+    if len(folders) > 1 or len(runs) > 1:
+        instead = command_line("shapes", "compare", *folders, "--out", "comparison.html")
+        raise InputError(f"A report is of one run. To set several side by side: {instead}")
+    (run,) = runs
+    if out is None and curve is None:
+        out = run.report_file
+        overwrite = overwrite or (out.is_file() and is_report(out))
+    out = out and output_file("--out", out, ".html", overwrite)
+    curve = curve and output_file("--curve", curve, ".png", overwrite)
+    if out is not None:
+        write_report(run, with_folder(out), may_solve=True)
+        say(f"The report is in {out}.")
+    if curve is not None:
+        draw_curves([Group(run.path.name, [history_of(run)])], with_folder(curve))
+        say(f"The learning curve is in {curve}.")
 
 
-def _show_standings(comparison: "Comparison") -> None:
-    cells = [_cells(each) for each in comparison.standings]
-    header = [name for name in cells[0] if any(own[name] for own in cells)]
-    title = f"{rules_text(comparison.rules)}. {_TITLES[comparison.ranked_by]}"
-    title += "\nEach figure is the median of the seeds' last rows, with their range below it."
-    show_table(title, header, ([own[name] or "-" for name in header] for own in cells))
-
-
-def _cells(standing: "Standing") -> dict[str, str]:
-    group, finals = standing.group, standing.finals
-    counted, seeds = len(group.counted), len(group.histories)
-    return {
-        "group": group.name + "\n(unfinished)" * group.counted[0].is_unfinished,
-        "seeds": f"{counted} of {seeds}" if counted < seeds else str(seeds),
-        "steps": _figure(finals["steps"], ",.0f"),
-        "seconds": _figure(finals["seconds"], ",.1f"),
-        "exploitability": _figure(finals.get("exploitability"), ".5f"),
-        "vs optimal": _figure(finals.get("score_vs_optimal"), ".5f"),
-        "gap closed": "" if standing.gap_closed is None else f"{standing.gap_closed:.1%}",
-        "score": _figure(finals.get("score"), ".3f"),
-        "against": standing.against or "",
-    }
-
-
-def _figure(spread: "Spread | None", form: str) -> str:
-    if spread is None:
-        return ""
-    median, lowest, highest = (format(value, form) for value in (spread.median, spread.lowest, spread.highest))
-    return median if lowest == highest else f"{median}\n{lowest} to {highest}"
-
-
-COMMANDS = (compare,)
+COMMANDS = (compare, report)

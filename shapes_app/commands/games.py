@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapes_app import options
-from shapes_app.commands.report import report
-from shapes_app.destinations import is_game_gif, unused_file, with_folder, writable
+from shapes_app.destinations import output_file, with_folder
 from shapes_app.output import note, say, show_json
 from shapes_env.base.errors import InputError, require_extra, whole_number
-from shapes_env.base.files import numbered, require_replaceable, write_atomically, write_new
+from shapes_env.base.files import numbered, write_atomically, write_new
 from shapes_env.base.shell import command_line
 from shapes_env.game.arguments import check_seed
 from shapes_env.game.policies import Policy
@@ -42,11 +41,12 @@ def play(
     rule: options.RuleFlags = None,
     seed: Dice = None,
     record: Annotated[
-        Path | None, typer.Option(metavar="FILE.json", help="A new file for the record. By default one in games/.")
+        Path | None, typer.Option(metavar="FILE.json", help="The file for the record. By default a new one in games/.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Play a game in the terminal."""
-    path = unused_file("--record", record or _new_record_path(), ".json")
+    path = output_file("--record", record or _new_record_path(), ".json", overwrite)
     rules, names, seats = _seating(agents or [], options.rules_from(rule, players))
     from shapes_app.terminal_game import TerminalGame
     from shapes_env.records.record import RecordedGame
@@ -58,7 +58,7 @@ def play(
         say()
         raise typer.Exit(_INTERRUPTED) from None
     finally:
-        _save(game.record, path)
+        _save(game.record, path, replace=overwrite and record is not None)
 
 
 def _seating(given: list[str], rule_options: dict[str, Any]) -> tuple[Rules, list[str], list[Policy | None]]:
@@ -78,8 +78,14 @@ def _seating(given: list[str], rule_options: dict[str, Any]) -> tuple[Rules, lis
         raise InputError(f"{len(given)} seats are named, and the table has {rules.num_players}.")
     given = given + given[-1:] * (rules.num_players - len(given))
     loaded = dict(zip(specs, policies, strict=True))
-    names = [(person[1] or "").strip() or "human" if (person := _PERSON.fullmatch(spec)) else spec for spec in given]
-    return rules, names, [loaded.get(spec) for spec in given]
+    return rules, [_seat_name(spec) for spec in given], [loaded.get(spec) for spec in given]
+
+
+def _seat_name(spec: str) -> str:
+    person = _PERSON.fullmatch(spec)
+    if person is None:
+        return spec
+    return (person[1] or "").strip() or "human"
 
 
 def _new_record_path() -> Path:
@@ -87,14 +93,18 @@ def _new_record_path() -> Path:
     return next(path for path in names if not path.exists())
 
 
-def _save(record: "Record", path: Path) -> None:
+def _save(record: "Record", path: Path, replace: bool) -> None:
     from shapes_env.records.files import record_text
 
-    if record.moves:
-        # A game takes long enough for another to take its file's name.
-        path = write_new(with_folder(path), record_text(record).encode())
-        stopped = f"{record.ending} " * (record.winner is None)
-        say(f"{stopped}The record is saved. Review it with: {command_line('shapes', 'review', path)}")
+    if not record.moves:
+        return
+    content = record_text(record).encode()
+    if replace:
+        write_atomically(with_folder(path), content)
+    else:  # a game takes long enough for another to take its file's name
+        path = write_new(with_folder(path), content)
+    stopped = f"{record.ending} " if record.winner is None else ""
+    say(f"{stopped}The record is saved. Review it with: {command_line('shapes', 'review', path)}")
 
 
 def review(
@@ -106,9 +116,7 @@ def review(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Review a saved game: the win probability that each move lost, and each roll's luck."""
-    picture = gif and writable("--gif", gif, ".gif")
-    if picture is not None and not overwrite:
-        require_replaceable(picture, "game's animation", is_game_gif)
+    picture = gif and output_file("--gif", gif, ".gif", overwrite)
     from shapes_agents.value_functions import judge_for
     from shapes_app.terminal_review import show_review
     from shapes_env.records.files import read_record
@@ -149,4 +157,4 @@ def serve(
     run_server(agents or [], host, port, allow_host or [], seed)
 
 
-COMMANDS = (play, review, serve, report)
+COMMANDS = (play, review, serve)

@@ -3,13 +3,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
 from PIL import Image
 
 from shapes_app.cli import main
-from shapes_app.output import say, show_table
-from shapes_training.report.canvas import image
-from shapes_training.report.chart_file import is_chart
+from shapes_app.output import say, show
+from shapes_env.base.display import Table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -36,7 +34,7 @@ def run_here(tmp_path, monkeypatch, capsys):
         pytest.param(["solve", "--rule", "goal=1", "--charts", "."], "strategy-maps.png", marks=pytest.mark.slow),
     ],
 )
-def test_a_picture_replaces_one_of_its_kind_and_any_other_only_when_asked(run_here, arguments, name):
+def test_a_picture_replaces_a_file_only_when_asked(run_here, arguments, name):
     Image.new("RGB", (4, 4)).save(name)
     mine = Path(name).read_bytes()
     status, errors = run_here(*arguments)
@@ -44,14 +42,7 @@ def test_a_picture_replaces_one_of_its_kind_and_any_other_only_when_asked(run_he
     assert "--overwrite" in errors
     assert run_here(*arguments, "--overwrite")[0] == 0
     assert Path(name).read_bytes() != mine
-    assert run_here(*arguments)[0] == 0
-
-
-def test_an_unsigned_chart_is_told_from_another_plot(tmp_path):
-    (tmp_path / "chart.png").write_bytes(image(Figure((9.6, 3.6)), "png"))
-    Figure().savefig(tmp_path / "plot.png", dpi=150)
-    assert is_chart(tmp_path / "chart.png")
-    assert not is_chart(tmp_path / "plot.png")
+    assert run_here(*arguments)[0] == 2
 
 
 @pytest.mark.parametrize("error", ["EOFError('no input')", "BrokenPipeError(32, 'my server left')", "SystemExit(0)"])
@@ -66,7 +57,7 @@ def test_an_error_in_a_users_policy_is_shown_as_theirs(run_here, error):
 def test_a_name_that_the_encoding_lacks_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     say("Zoë and 李")
-    show_table("Scores", ["李", "score"], [["李", 1]])
+    show(Table("Scores", ["李", "score"], [["李", "1"]]))
     lines = stdout.buffer.getvalue().decode("cp1252").splitlines()
     assert lines[0] == r"Zoë and \u674e"
     assert lines[4].startswith(r"\u674e")

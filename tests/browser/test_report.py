@@ -1,23 +1,21 @@
 """The run's report, as a reader sees it."""
 
 import re
-import shutil
 
 import pytest
-import yaml
 
 from shapes_env import exact
 from shapes_env.game.messages import action_name
-from shapes_training import Run, train
-from shapes_training.comparing.histories import used_settings
-from shapes_training.report import write_report
+from shapes_training import train
+from shapes_training.comparing.histories import flat, used_settings
+from shapes_training.comparing.standings import compare
+from shapes_training.report.page import write_comparison, write_report
 
 pytestmark = pytest.mark.browser
 
 GAMES = 60_000
 """In the grade of a run with 6,000 or more `monitor.games`."""
 LONG_NAME = "house_rules_" * 5 + "<b>"
-HOUSE_RULES = "2 players, first to 2 squares, doubles=nothing,nothing,nothing,lose_circles,lose_shape,lose_squares"
 SCREENS = [(1280, 800), (901, 700), (740, 360), (390, 720), (320, 568)]
 
 
@@ -33,24 +31,17 @@ def runs(tmp_path_factory):
     # A good agent's mistakes are many and rare, so that one-off events could pass for the costliest.
     good = trained("good", "default", total_steps=100_000, **{"monitor.every": 100_000, "monitor.games": 6000})
     seeds = [trained(f"seed-{seed}", seed=seed, **{"monitor.exploitability": True}) for seed in range(2)]
+    other = trained(LONG_NAME, **{"ppo.gamma": 0.9})
     six = trained("six", **{"game.num_players": 6, "monitor.quick_grade": False})
     doubles = ["nothing"] * 3 + ["lose_circles", "lose_shape", "lose_squares"]
-    house = trained(LONG_NAME, **{"game.goal": 2, "game.doubles": doubles})
-    many = [Run(shutil.copytree(six, folder / f"a-table-of-six-{copy}")) for copy in range(7)]
+    house = trained(f"{LONG_NAME}2", **{"game.goal": 2, "game.doubles": doubles})
     mix = trained("mix", **{"game.num_players": [2, 3], "game.goal": [3] * 50 + [1, 2]})
-    return {
-        "one": [good],
-        "seeds": seeds,
-        "six": [six],
-        "several": [seeds[0], house, *many],
-        "mix": [mix],
-        "mix and its main game": [mix, seeds[0]],
-    }
+    return {"one": [good], "six": [six], "house": [house], "mix": [mix], "several": [*seeds, other, good, mix]}
 
 
 @pytest.fixture
 def open_report(browser, runs, tmp_path_factory):
-    """Opens a report with every part unfolded. It must raise no error, and ask for nothing but itself."""
+    """Opens the report of one run, or the comparison of several. It must raise no error, and ask for nothing but itself."""
     page, faults = browser.new_page(), []
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda request: request.url.endswith(".html") or faults.append(request.url))
@@ -58,9 +49,11 @@ def open_report(browser, runs, tmp_path_factory):
     def open_(name):
         file = tmp_path_factory.getbasetemp() / f"report-{name}.html"
         if not file.exists():
-            write_report(runs[name], file)
+            if len(runs[name]) == 1:
+                write_report(runs[name][0], file)
+            else:
+                write_comparison(compare([run.path for run in runs[name]]), file)
         page.goto(file.as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         return page
 
     yield open_
@@ -70,6 +63,10 @@ def open_report(browser, runs, tmp_path_factory):
 
 def section(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def table(page, title):
+    return page.locator(f"p:has-text('{title}') + table")
 
 
 def rows(part):
@@ -85,7 +82,7 @@ def move_of(row):
 
 
 def test_the_costliest_positions_recur_and_are_those_of_the_exact_grade(open_report, runs):
-    shown = rows(open_report("one").locator(".recurring"))
+    shown = rows(table(open_report("one"), "The costliest positions"))
     assert len(shown) == 10
     assert max(float(row["once in"].split()[0].replace(",", "")) for row in shown) <= GAMES / 3
     costliest = exact.grade(runs["one"][0].agent).losses.costliest
@@ -95,24 +92,23 @@ def test_the_costliest_positions_recur_and_are_those_of_the_exact_grade(open_rep
 
 def test_each_large_kind_of_mistake_has_an_example(open_report):
     page = open_report("one")
-    shares = {row["mistake"]: int(row["share"].rstrip("%")) for row in rows(page.locator(".kinds"))}
-    examples = {f"{row['played']} instead of {row['best']}" for row in rows(page.locator(".examples"))}
+    shares = {row["mistake"]: int(row["share"].rstrip("%")) for row in rows(table(page, "It loses"))}
+    examples = {f"{row['played']} instead of {row['best']}" for row in rows(table(page, "An example"))}
     assert len(examples) > 1
     assert {kind for kind, share in shares.items() if share > 5} <= examples <= set(shares)
 
 
 def test_costs_are_percentage_points_and_that_is_explained_once(open_report):
     page, solution = open_report("one"), exact.solve(goal=3)
-    for row in rows(page.locator(".recurring")):
+    for row in rows(table(page, "The costliest positions")):
         me, other, played = move_of(row)
         values = {action_name(action): value for action, value in solution.action_values(me, other).items()}
         assert float(row["cost (points)"]) == pytest.approx(100 * (values[row["best"]] - values[played]), abs=0.006)
     score = float(page.locator("dl div", has_text="score against optimal").locator("dd").first.inner_text().split()[0])
-    losses = [float(row["loss a game (points)"]) for row in rows(page.locator(".kinds"))]
+    losses = [float(row["loss a game (points)"]) for row in rows(table(page, "It loses"))]
     assert sum(losses) == pytest.approx(100 * (0.5 - score), abs=0.002)
     assert "costs over 0.2 points" in section(page, "Policy").inner_text()
-    for name in ("one", "seeds"):
-        assert open_report(name).inner_text("body").count("percentage points") == 1
+    assert page.inner_text("body").count("percentage points") == 1
 
 
 def test_each_headline_figure_and_the_curve_say_what_is_good(open_report):
@@ -120,42 +116,19 @@ def test_each_headline_figure_and_the_curve_say_what_is_good(open_report):
     assert "0.5 is perfect" in page.locator("dl div", has_text="score against optimal").inner_text()
     assert "lower is better" in section(page, "Learning").inner_text()
     assert "an even share is 0.167" in open_report("six").inner_text("dl")
-    summary = section(open_report("seeds"), "Summary").inner_text()
-    assert "0.5 is perfect" in summary
-    assert "0 is perfect" in summary
-
-
-def test_runs_with_different_rules_say_which_they_have(open_report):
-    page = open_report("several")
-    for title in ("Summary", "Results"):
-        assert [(row["run"], row["rules"]) for row in rows(section(page, title))][:3] == [
-            ("seed-0", "2 players, first to 3 squares"),
-            (LONG_NAME, HOUSE_RULES),
-            ("a-table-of-six-0", "6 players, first to 3 squares"),
-        ]
-    assert section(page, "Learning").locator("h3").all_inner_texts() == [
-        "seed-0: 2 players, first to 3 squares",
-        f"{LONG_NAME}: {HOUSE_RULES}",
-        "7 runs: 6 players, first to 3 squares",
-    ]
-    notes = section(page, "Results").locator("p").all_inner_texts()
-    assert [note.partition(":")[0].split(", ")[0] for note in notes[1:]] == ["seed-0", "a-table-of-six-0"]
-    assert "rules" not in rows(section(open_report("seeds"), "Summary"))[0]
+    assert "perfect play has 0.5" in section(open_report("several"), "Ranking").inner_text()
 
 
 def test_a_run_that_mixes_games_says_so_and_names_the_one_that_is_measured(open_report):
     measured = "2 players, first to 3 squares"
     mix = f"{measured} (trained on a mix: num_players=2 to 3, goal=1 to 3)"
     assert f"Measured with {mix}" in open_report("mix").inner_text("header")
-    page = open_report("mix and its main game")
-    assert page.inner_text("header").endswith(f"Measured with {measured}")
-    assert [row["rules"] for row in rows(section(page, "Summary"))] == [mix, measured]
 
 
 def test_the_config_is_the_runs_own_with_no_line_for_each_item_of_a_list(open_report, runs):
-    text = open_report("mix").inner_text(".config")
-    assert yaml.safe_load(text) == used_settings(runs["mix"][0].config)
-    assert "num_players: [2, 3]" in text
+    lines = open_report("mix").locator(".config li").all_inner_texts()
+    assert dict(line.split(": ", 1) for line in lines) == dict(flat(used_settings(runs["mix"][0].config)))
+    assert "game.num_players: [2, 3]" in lines
 
 
 CUT_OFF = """() => [...document.querySelectorAll('header *, main *')].filter(each => {
@@ -166,7 +139,7 @@ CUT_OFF = """() => [...document.querySelectorAll('header *, main *')].filter(eac
 }).map(each => each.outerHTML.slice(0, 80))"""
 
 
-@pytest.mark.parametrize("name", ["one", "seeds", "several", "six", "mix"])
+@pytest.mark.parametrize("name", ["one", "house", "several", "six", "mix"])
 def test_nothing_is_cut_off_on_any_screen(open_report, name):
     page = open_report(name)
     for width, height in SCREENS:
@@ -176,8 +149,8 @@ def test_nothing_is_cut_off_on_any_screen(open_report, name):
 
 
 def test_a_card_on_a_phone_has_the_headings_of_the_table_that_it_replaces(open_report):
-    page = open_report("seeds")
-    summary = section(page, "Summary")
+    page = open_report("several")
+    summary = table(page, "Ranked by")
     header = summary.locator("th").all_inner_texts()
     page.set_viewport_size({"width": 390, "height": 720})
     cells = summary.locator("tbody tr").first.locator("td")

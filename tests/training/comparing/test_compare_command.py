@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
-from shapes_training.comparing.csv_file import COLUMNS
-from shapes_training.report.chart_file import is_chart
+from shapes_training.comparing.standings import CSV_COLUMNS
 
 PAGE = Path(__file__).parents[3] / "docs" / "comparing.md"
 
@@ -42,27 +42,31 @@ def test_the_command_ranks_and_writes_every_measurement(run, recording, shapes, 
 
     # As `runs/*` gives them, now with the CSV file, which is written again.
     everything = sorted((tmp_path / "runs").iterdir())
-    document = json.loads(shapes("compare", *everything, "--csv", "runs/all.csv", "--json").stdout)
+    document = json.loads(shapes("compare", *everything, "--csv", "runs/all.csv", "--overwrite", "--json").stdout)
     ppo = document["groups"][1]
     assert (document["ranked_by"], ppo["seeds"], ppo["score_vs_optimal"]) == ("exploitability", [0, 1], None)
     assert ppo["exploitability"] == {"median": 0.03, "lowest": 0.02, "highest": 0.04}
     assert "all.csv is left out" in document["notes"][0]
 
 
-@pytest.mark.parametrize(("flag", "name"), [("--csv", "mine.csv"), ("--plot", "mine.png")])
-def test_a_file_that_somebody_else_made_is_replaced_only_on_request(recording, shapes, tmp_path, flag, name):
+@pytest.mark.parametrize(
+    ("flag", "name", "start"),
+    [("--csv", "mine.csv", b"group,"), ("--plot", "mine.png", b"\x89PNG"), ("--out", "mine.html", b"<!doctype html>")],
+)
+def test_a_file_that_exists_is_replaced_only_on_request(recording, shapes, tmp_path, flag, name, start):
     recording("q")
-    (tmp_path / name).write_text(precious := f"{','.join(COLUMNS)},my_column\n")
+    (tmp_path / name).write_text("precious")
     assert "--overwrite" in shapes("compare", "q", flag, name, status=2).stderr
-    assert (tmp_path / name).read_text() == precious
+    assert (tmp_path / name).read_text() == "precious"
     shapes("compare", "q", flag, name, "--overwrite")
-    assert is_chart(tmp_path / name) if flag == "--plot" else len(read_csv(tmp_path / name)) == 2
+    assert (tmp_path / name).read_bytes().startswith(start)
+    assert "--overwrite" in shapes("compare", "q", flag, name, status=2).stderr
 
 
 def test_the_manual_lists_the_columns_in_their_order():
     table = PAGE.read_text("utf-8").partition("## The CSV file")[2].partition("##")[0]
     first_cells = "".join(re.findall(r"^\|([^|]*)", table, re.MULTILINE))
-    assert tuple(re.findall(r"`(\w+)`", first_cells)) == COLUMNS
+    assert tuple(re.findall(r"`(\w+)`", first_cells)) == CSV_COLUMNS
 
 
 @pytest.mark.slow
@@ -85,4 +89,4 @@ def test_the_experiment_in_the_manual_runs(tmp_path):
         (preset, seed, steps) for preset in ("a2c", "default", "dqn") for seed in "01" for steps in ("16384", "32768")
     ]
     assert all(0 < float(row["exploitability"]) < 0.5 for row in rows)
-    assert is_chart(tmp_path / "curves.png")
+    assert Image.open(tmp_path / "curves.png").format == "PNG"

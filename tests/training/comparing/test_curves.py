@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from shapes_env import exact
-from shapes_training.comparing.bands import Curve, band_of
 from shapes_training.comparing.standings import compare
-from shapes_training.report.landmarks import landmarks_for
-from shapes_training.report.learning import learning_figure
+from shapes_training.report.learning import Curve, band_of, landmarks_for, learning_figure
 
 
 def curve(places, heights):
@@ -13,7 +11,7 @@ def curve(places, heights):
 
 
 def panels(folder):
-    return learning_figure([each.group for each in compare([folder]).standings], {}).axes
+    return learning_figure(compare([folder]).groups, {}).axes
 
 
 def test_a_band_spans_only_what_every_seed_covers():
@@ -59,10 +57,10 @@ def test_scores_against_different_opponents_have_panels_of_their_own(recording, 
 
 def test_both_exact_figures_have_a_line_for_trader(recording, tmp_path):
     recording("a", {"rules": {"goal": 2}}, exploitability=[0.1, 0.01], score_vs_optimal=[0.4, 0.49])
-    (group,) = (each.group for each in compare([tmp_path]).standings)
-    figure = learning_figure([group], landmarks_for(group.counted, ["trader"]))
+    groups = compare([tmp_path]).groups
+    figure = learning_figure(groups, landmarks_for(groups))
     trader = exact.grade("trader", goal=2)
-    lines = [axes.lines[-1].get_ydata()[0] for axes in figure.axes]
+    lines = [axes.lines[1].get_ydata()[0] for axes in figure.axes]
     assert lines[:2] == pytest.approx([trader.exploitability] * 2, abs=1e-5)
     assert lines[2:] == pytest.approx([0.5 - trader.score_vs_optimal] * 2, rel=0.25)
 
@@ -70,7 +68,7 @@ def test_both_exact_figures_have_a_line_for_trader(recording, tmp_path):
 @pytest.mark.parametrize("clocks", [["steps"], ["steps", "seconds"]])
 def test_no_curve_and_no_other_name_can_cover_a_landmarks_name(recording, tmp_path, clocks):
     recording("a", score_vs_optimal=[0.4, 0.47])
-    groups = [each.group for each in compare([tmp_path]).standings]
+    groups = compare([tmp_path]).groups
     figure = learning_figure(groups, {"score_vs_optimal": {"trader": 0.47, "heuristic": 0.4701}}, clocks)
     figure.draw_without_rendering()
     first, second = (text.get_window_extent() for axes in figure.axes for text in axes.texts)

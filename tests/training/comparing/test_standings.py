@@ -49,6 +49,19 @@ def test_namesakes_show_the_keys_that_differ(run, recording, tmp_path):
     }
 
 
+def test_the_settings_that_differ_are_listed_with_the_groups_that_have_each_value(run, tmp_path):
+    run("a", 0, {"ppo.gamma": 0.5})
+    run("b", 1, {"ppo.gamma": 0.9})
+    run("c", 2, {"ppo.gamma": 0.9, "game.goal": [3, 2]})
+    _, settings = compare([tmp_path]).describe()
+    assert settings.rows == [
+        ["game.goal", "[3]", "a, b"],
+        ["", "[3, 2]", "c"],
+        ["ppo.gamma", "0.5", "a"],
+        ["", "0.9", "b, c"],
+    ]
+
+
 def test_recordings_that_say_nothing_about_themselves_are_grouped_by_their_folders(recording, tmp_path):
     for name in ("sarsa/seed-0", "sarsa/seed-1", "q"):
         recording(name, {"label": None})
@@ -123,7 +136,8 @@ def test_what_a_recorder_wrote_closes_none_of_the_gap_for_trader_and_all_for_opt
     comparison = compare([tmp_path])
     assert (list(sizes(comparison)), comparison.ranked_by) == (["optimal", "trader"], "score_vs_optimal")
     assert [each.gap_closed for each in comparison.standings] == [pytest.approx(1, abs=1e-3), pytest.approx(0, abs=0.1)]
-    assert comparison.trader == exact.quick_grade("trader", goal=3).score_vs_optimal
+    trader, measured = exact.quick_grade("trader", goal=3), comparison.standings[1]
+    assert measured.gap_closed == gap_closed(measured.finals["score_vs_optimal"].median, trader.score_vs_optimal)
 
 
 def test_there_is_no_share_of_a_gap_that_trader_has_closed():

@@ -1,11 +1,13 @@
-"""One learner's rows of metrics, and what they are the rows of, from a run or from a recording."""
+"""The metrics of runs and recordings, and which of them are seeds of one learner."""
 
 import json
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,11 @@ from shapes_env.base.errors import InputError, check_version
 from shapes_env.game.stored_rules import check_options_known
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, read_json
+from shapes_training.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, find_learners, read_json
 
 EXPLOITABILITY, GRADE, SCORE = "exploitability", "score_vs_optimal", "score"
 
+_MOST_KEYS_IN_A_NAME = 3
 _NOT_ABOUT_LEARNING = {"version", "seed", "monitor", "report", "checkpoint_seconds"}
 _IN_A_RECORDING: dict[str, tuple[type, ...]] = {
     "label": (str, type(None)),
@@ -30,6 +33,8 @@ _IN_A_RECORDING: dict[str, tuple[type, ...]] = {
 
 @dataclass(frozen=True)
 class History:
+    """The rows of metrics of one run or recording."""
+
     path: Path
     label: str | None
     """A recording's own name for its learner."""
@@ -55,20 +60,58 @@ class History:
 
 
 @dataclass(frozen=True)
-class RunHistory(History):
+class Group:
+    """The seeds of one learner."""
+
     name: str
-    config: Config
+    histories: list[History]
+
+    @property
+    def counted(self) -> list[History]:
+        """The finished seeds, if there are any: one that stopped early would pass for one that learned badly."""
+        finished = [each for each in self.histories if not each.is_unfinished]
+        return finished or self.histories
+
+    @property
+    def seeds_text(self) -> str:
+        """Such as `3`, or `2 of 3`."""
+        counted, seeds = len(self.counted), len(self.histories)
+        return f"{counted} of {seeds}" if counted < seeds else str(seeds)
 
 
-def history_of(run: Run, name: str) -> RunHistory:
+def find_histories(folders: Sequence[Path]) -> tuple[list[History], list[str]]:
+    """Each run and recording in the folders that has a row, once. Also a note on everything that is left out."""
+    found: dict[Path, Path] = {}
+    notes = []
+    for given in folders:
+        if not os.path.exists(given):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+            raise InputError(f"There is no folder {given}.")
+        inside = find_learners(given)
+        if not inside:  # no error, since `runs/*` also names the files and the other folders that lie there
+            notes.append(f"{given} is left out: it holds no run and no recording.")
+        for folder in inside:
+            found.setdefault(folder.resolve(), folder)
+
+    histories = []
+    for folder in found.values():
+        if not Run(folder).metrics:
+            notes.append(f"{folder} is left out: it has no row of metrics yet.")
+        elif (folder / RECORDING_FILE).exists():
+            histories.append(_recorded_history(folder))
+        else:
+            histories.append(history_of(Run.open(folder)))
+    if not histories:
+        raise InputError(" ".join(["There is nothing to compare.", *notes[:3]]))
+    return histories, notes
+
+
+def history_of(run: Run) -> History:
     config = run.config
     settings = {key: value for key, value in used_settings(config).items() if key not in _NOT_ABOUT_LEARNING}
-    settings["game"] = {"max_cycles": config.game.max_cycles} | (
-        config.game.mix.lists() if config.game.is_mixed else {}
-    )
+    settings["game"] = {"max_cycles": config.game.max_cycles} | config.game.mix.lists()
     if config.schedule_steps == config.total_steps:
         settings["schedule_steps"] = None  # which means the same
-    return RunHistory(
+    return History(
         path=run.path,
         label=None,
         settings=dict(flat(settings)),
@@ -78,13 +121,10 @@ def history_of(run: Run, name: str) -> RunHistory:
         against=config.monitor.against,
         total_steps=config.total_steps,
         rows=_checked_rows(run),
-        name=name,
-        config=config,
     )
 
 
-def recorded_history(folder: Path) -> History:
-    """From a folder that a `Recorder` wrote."""
+def _recorded_history(folder: Path) -> History:
     file = folder / RECORDING_FILE
     about = read_json(file)
     check_version(str(file), about.get("version"), RECORDING_VERSION)
@@ -152,3 +192,53 @@ def _expected_numbers(row: Row) -> list[str]:
         if f"{score}_low" in row or f"{score}_high" in row:
             keys += [f"{score}_low", f"{score}_high"]
     return keys
+
+
+def grouped(histories: Sequence[History]) -> list[Group]:
+    """In the order of their first members. No two have the same name."""
+    by_learner: dict[object, list[History]] = defaultdict(list)
+    for history in histories:
+        by_learner[history.label, history.rules, frozenset(history.settings.items())].append(history)
+    members = list(by_learner.values())
+    plain_names = [_plain_name(each) for each in members]
+
+    groups, uses = [], Counter[str]()
+    for plain_name, own in zip(plain_names, members, strict=True):
+        namesakes = [each[0] for name, each in zip(plain_names, members, strict=True) if name == plain_name]
+        name = plain_name + _differences(own[0], namesakes)
+        uses[name] += 1
+        groups.append(Group(name if uses[name] == 1 else f"{name} #{uses[name]}", own))
+    return groups
+
+
+def _plain_name(seeds: Sequence[History]) -> str:
+    """The label, or else the words that the folders' names begin with."""
+    if seeds[0].label:
+        return seeds[0].label
+    names = list(dict.fromkeys(each.home.name for each in seeds))
+    if len(names) == 1:
+        return names[0]
+    pieces = zip(*(re.split(r"([-_. ])", name) for name in names), strict=False)
+    shared = "".join(same[0] for same in takewhile(lambda each: len(set(each)) == 1, pieces)).strip("-_. ")
+    if shared:
+        return shared
+    return " + ".join(names if len(names) == 2 else [*names[:2], "..."])
+
+
+def _differences(own: History, namesakes: Sequence[History]) -> str:
+    """Its values for the keys that differ. Of many such keys, only those that are needed to tell all apart."""
+
+    def kinds(keys: Sequence[str]) -> int:
+        return len({tuple(each.settings.get(key) for key in keys) for each in namesakes})
+
+    all_keys = dict.fromkeys(key for each in namesakes for key in each.settings)
+    shown = differing = [key for key in all_keys if kinds([key]) > 1]
+    if len(differing) > _MOST_KEYS_IN_A_NAME:
+        shown = []
+        for key in differing:
+            if kinds([*shown, key]) > kinds(shown):
+                shown.append(key)
+    parts = [f"{key}={own.settings[key]}" for key in shown if key in own.settings]
+    if parts and len(shown) < len(differing):
+        parts.append("...")
+    return f" ({', '.join(parts)})" if parts else ""

@@ -1,22 +1,37 @@
-"""Groups ranked by their seeds' last rows."""
+"""Learners ranked by their seeds' last rows of metrics."""
 
+import csv
+import io
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from shapes_env import exact
+from shapes_env.base.display import Block, Displayed, Table
 from shapes_env.base.errors import InputError
+from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import OPTIONS, Rules
-from shapes_training.comparing.finding import find_histories
-from shapes_training.comparing.groups import Group, grouped
-from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, History
+from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, Group, History, find_histories, grouped
 
 FIGURES = (EXPLOITABILITY, GRADE, SCORE)
 """The most telling first."""
 
+CSV_COLUMNS = (
+    *("group", "folder", "seed", "steps", "seconds"),
+    *("exploitability", "exploitability_error"),
+    *("score_vs_optimal", "score_vs_optimal_low", "score_vs_optimal_high"),
+    *("against", "score", "score_low", "score_high"),
+)
+
+_RANKINGS = {
+    EXPLOITABILITY: "Ranked by exploitability, where lower is better.",
+    GRADE: "Ranked by the score against optimal, where perfect play has 0.5.",
+    SCORE: "Ranked by the score against the monitor's opponent.",
+    None: "Not ranked.",
+}
 _SMALLEST_GAP = 1e-4
 """Where `trader` is this near to perfect play, a share of the gap would be noise."""
 _FAR_SHORT = 0.75
@@ -43,17 +58,80 @@ class Standing:
     """None if the seeds' scores are from different matches."""
     gap_closed: float | None
 
+    def cells(self) -> dict[str, str]:
+        """Its row of the table, by heading. A figure that it lacks is empty."""
+        name = self.group.name
+        return {
+            "group": f"{name}\n(unfinished)" if self.group.counted[0].is_unfinished else name,
+            "seeds": self.group.seeds_text,
+            "steps": self._figure("steps", ",.0f"),
+            "seconds": self._figure("seconds", ",.1f"),
+            "exploitability": self._figure(EXPLOITABILITY, ".5f"),
+            "vs optimal": self._figure(GRADE, ".5f"),
+            "gap closed": "" if self.gap_closed is None else f"{self.gap_closed:.1%}",
+            "score": self._figure(SCORE, ".3f"),
+            "against": self.against or "",
+        }
+
+    def _figure(self, key: str, form: str) -> str:
+        if key not in self.finals:
+            return ""
+        spread = self.finals[key]
+        median, lowest, highest = (format(value, form) for value in (spread.median, spread.lowest, spread.highest))
+        return median if lowest == highest else f"{median}\n{lowest} to {highest}"
+
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Displayed):
     rules: Rules
     standings: list[Standing]
     """The best first, if they are ranked."""
     ranked_by: str | None
-    trader: float | None
-    """Its score against `optimal`."""
     notes: list[str]
     """All that a reader of the figures must know."""
+
+    @property
+    def groups(self) -> list[Group]:
+        return [each.group for each in self.standings]
+
+    def describe(self) -> list[Block]:
+        rows = [each.cells() for each in self.standings]
+        header = [name for name in rows[0] if any(row[name] for row in rows)]
+        title = f"{rules_text(self.rules)}. {_RANKINGS[self.ranked_by]}"
+        title += "\nEach figure is the median of the seeds' last rows, with their range below it."
+        blocks: list[Block] = [Table(title, header, [[row[name] or "-" for name in header] for row in rows])]
+        if differences := _differing_settings(self.groups):
+            blocks.append(Table("The settings that differ.", ["setting", "value", "groups"], differences, 3))
+        if self.notes:
+            blocks.append("\n".join(self.notes))
+        return blocks
+
+    def document(self) -> dict[str, Any]:
+        """What `shapes compare --json` prints."""
+        groups = [
+            {
+                "name": each.group.name,
+                "folders": [str(history.path) for history in each.group.counted],
+                "seeds": [history.seed for history in each.group.counted],
+                **{key: each.finals.get(key) for key in ("steps", "seconds", EXPLOITABILITY, GRADE)},
+                "gap_closed": each.gap_closed,
+                "against": each.against,
+                "score": each.finals.get(SCORE),
+            }
+            for each in self.standings
+        ]
+        return {"rules": self.rules.as_dict(), "ranked_by": self.ranked_by, "groups": groups, "notes": self.notes}
+
+    def as_csv(self) -> bytes:
+        """A row for every measurement."""
+        text = io.StringIO()
+        writer = csv.DictWriter(text, CSV_COLUMNS, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        for group in self.groups:
+            for history in group.histories:
+                about = {"group": group.name, "folder": history.path, "seed": history.seed, "against": history.against}
+                writer.writerows({**row, **about} for row in history.rows)
+        return text.getvalue().encode(errors="backslashreplace")
 
 
 def compare(folders: Sequence[Path]) -> Comparison:
@@ -72,12 +150,12 @@ def compare(folders: Sequence[Path]) -> Comparison:
     ranked_by = None
     for figure in FIGURES:
         if (obstacle := _obstacle(figure, standings)) is None:
-            ranked_by, sign = figure, 1 if figure == EXPLOITABILITY else -1
-            standings.sort(key=lambda each: sign * each.finals[figure].median)
+            ranked_by = figure
+            standings.sort(key=lambda each: each.finals[figure].median, reverse=figure != EXPLOITABILITY)
             break
         if figure == SCORE or any(figure in each.finals for each in standings):
             notes.append(f"Not ranked by {figure}: {obstacle}.")
-    return Comparison(rules, standings, ranked_by, trader, notes)
+    return Comparison(rules, standings, ranked_by, notes)
 
 
 def gap_closed(score: float, trader: float) -> float | None:
@@ -142,3 +220,17 @@ def _notes_on(standing: Standing) -> Iterator[str]:
             yield f"{group.name} shows no {figure}, since only some of its seeds end with it."
     if standing.against is None:
         yield f"{group.name} shows no score, since its seeds were measured against different opponents."
+
+
+def _differing_settings(groups: Sequence[Group]) -> list[list[str]]:
+    """A row for each value of each key that has several. A column for each group would outgrow the page."""
+    having: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for group in groups:
+        for key, value in group.histories[0].settings.items():
+            having[key][value].append(group.name)
+    rows = []
+    for key, names_by_value in having.items():
+        if len(names_by_value) > 1:
+            for place, (value, names) in enumerate(names_by_value.items()):
+                rows.append(["" if place else key, value, ", ".join(names)])
+    return rows

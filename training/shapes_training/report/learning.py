@@ -1,7 +1,9 @@
 """Learning curves: a line for a single run, and the median with a band for several seeds."""
 
+import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -10,19 +12,24 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
 
+from shapes_agents.loading import load
+from shapes_env import exact
 from shapes_env.base.arrays import Array
+from shapes_env.base.errors import InputError
 from shapes_env.rendering.palette import MUTED, OF_SEAT
 from shapes_env.rendering.text import printable
-from shapes_training.comparing.bands import Curve, band_of
-from shapes_training.comparing.groups import Group
-from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, History
-from shapes_training.report.canvas import HALF_WIDTH, canvas
-from shapes_training.report.landmarks import Landmarks
+from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, Group, History
+from shapes_training.report.charts import HALF_WIDTH, canvas
 from shapes_training.run_folder import Row
 
 CLOCKS = {"steps": "steps", "seconds": "seconds of training"}
 """The keys of the metrics that a curve can run along, with their axes' labels."""
 
+Landmarks = dict[str, dict[str, float]]
+"""Simple players' figures, which give a curve its scale: by the figure's key in the metrics, and then by player."""
+
+_LANDMARK_GAMES = 1000
+"""Enough to place a line on a log axis."""
 _FLOOR = 1e-6
 """A log scale has no place for perfect play, so smaller distances are drawn here."""
 _DASHES: Final = ("-", "--", ":", "-.")
@@ -32,6 +39,19 @@ _TITLES = {
     EXPLOITABILITY: "Exploitability (lower is better)",
     GRADE: "0.5 minus the score against optimal (lower is better)",
 }
+
+
+class Curve(NamedTuple):
+    places: Array
+    """Steps or seconds, rising."""
+    heights: Array
+
+
+class Band(NamedTuple):
+    places: Array
+    lowest: Array
+    median: Array
+    highest: Array
 
 
 class _Measure(NamedTuple):
@@ -61,15 +81,44 @@ class _Measure(NamedTuple):
         return np.maximum(heights, _FLOOR) if self.is_log else heights
 
 
+def landmarks_for(groups: Sequence[Group]) -> Landmarks:
+    """For the exact figures that the groups have. Only `trader` gets an exploitability, since each takes seconds."""
+    options = groups[0].histories[0].rules.as_dict()
+    keys = {key for group in groups for history in group.counted for row in history.rows for key in row}
+    found: Landmarks = {}
+    with suppress(InputError):  # the runs may come from a larger machine
+        if GRADE in keys:
+            found[GRADE] = {
+                name: exact.quick_grade(load(name, **options), games=_LANDMARK_GAMES, **options).score_vs_optimal
+                for name in ("trader", "heuristic")
+            }
+        if EXPLOITABILITY in keys:
+            found[EXPLOITABILITY] = {"trader": exact.exploitability("trader", **options).exploitability}
+    return found
+
+
+def learning_notes(groups: Sequence[Group]) -> Iterator[str]:
+    """Sentences on how to read `learning_figure`."""
+    graded = [GRADE in history.rows[-1] for group in groups for history in group.counted]
+    if any(graded):
+        yield "0.5 minus the score against optimal is the distance from perfect play, so lower is better."
+    if any(len(group.counted) > 1 for group in groups):
+        yield "Seeds of one learner are drawn as their median, with a band from the lowest to the highest."
+    if any(len(group.counted) == 1 for group in groups):
+        yield "A band around a single run's score is the 95% interval of each measurement."
+    if not all(graded):
+        yield "The distance from perfect play is logged only by a two-player run with monitor.quick_grade set to true."
+
+
 def learning_figure(groups: Sequence[Group], landmarks: Landmarks, clocks: Sequence[str] = tuple(CLOCKS)) -> Figure:
     """A row of panels for each figure in the metrics, and a column for each of the `clocks`."""
-    groups = [group for group in groups if group.counted]
     measures = _measures([history for group in groups for history in group.counted])
     letters = _LETTERS_IN_A_PANEL * len(clocks)
     names = [textwrap.fill(_legend_name(group), letters) for group in groups]
     columns = min(3, max(1, letters // (max(map(len, names)) + 8)))
     has_legend = len(groups) > 1 or len(groups[0].histories) > 1
-    legend_lines = -(-sum(name.count("\n") + 1 for name in names) // columns) * has_legend
+    name_lines = sum(len(name.splitlines()) for name in names)
+    legend_lines = math.ceil(name_lines / columns) if has_legend else 0
     with canvas(HALF_WIDTH * len(clocks), 3.6 * len(measures) + 0.25 * legend_lines) as figure:
         styles: list[dict[str, Any]] = [
             {"color": OF_SEAT[place % len(OF_SEAT)], "linestyle": _DASHES[place // len(OF_SEAT) % len(_DASHES)]}
@@ -107,9 +156,8 @@ def _measures(histories: Sequence[History]) -> list[_Measure]:
 
 
 def _legend_name(group: Group) -> str:
-    counted, seeds = len(group.counted), len(group.histories)
-    how_many = f"{counted} of {seeds}" if counted < seeds else str(seeds)
-    return printable(group.name, 200) + (f", {how_many} seeds" if seeds > 1 else "")
+    name = printable(group.name, 200)
+    return f"{name}, {group.seeds_text} seeds" if len(group.histories) > 1 else name
 
 
 def _draw_run(axes: Axes, only: Sequence[History], measure: _Measure, clock: str, style: dict[str, Any]) -> None:
@@ -139,6 +187,25 @@ def _draw_seeds(axes: Axes, seeds: Sequence[History], measure: _Measure, clock: 
             axes.plot(curve.places, heights, linewidth=0.6, alpha=0.7, marker=marker, **style)
 
 
+def band_of(curves: Sequence[Curve], log: bool) -> Band:
+    """It spans only what every curve covers, so it may be empty: a median of changing seeds would jump.
+
+    Between its own measurements a curve is the straight line that a chart would show, on a `log` axis or a plain one.
+    """
+    places = np.unique(np.concatenate([curve.places for curve in curves]))
+    for curve in curves:
+        places = places[(places >= curve.places.min(initial=np.inf)) & (places <= curve.places.max(initial=-np.inf))]
+    if len(places) == 0:
+        return Band(places, places, places, places)
+    heights = np.array([_heights_at(places, curve, log) for curve in curves])
+    return Band(places, heights.min(axis=0), np.median(heights, axis=0), heights.max(axis=0))
+
+
+def _heights_at(places: Array, curve: Curve, log: bool) -> Array:
+    heights: Array = np.interp(places, curve.places, np.log(curve.heights) if log else curve.heights)
+    return np.exp(heights) if log else heights
+
+
 def _draw_line(axes: Axes, curve: Curve, has_dots: bool, style: dict[str, Any]) -> None:
     axes.plot(*curve, linewidth=1.8, marker="o" if has_dots else "", markersize=3.5, **style)
 
@@ -157,7 +224,12 @@ def _scale_as_distance(axes: Axes, landmarks: Mapping[str, float]) -> None:
         axes.axhline(height, color=MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
     axes.margins(y=0.1)
     low, high = axes.get_ylim()
-    multiples = (1, 3) if high > 30 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
-    axes.yaxis.set_major_locator(LogLocator(subs=tuple(multiples)))
+    if high > 30 * low:
+        multiples = [1, 3]
+    elif high > 5 * low:
+        multiples = [1, 2, 5]
+    else:
+        multiples = list(range(1, 10))
+    axes.yaxis.set_major_locator(LogLocator(subs=multiples))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7f}".rstrip("0").rstrip(".")))
     axes.yaxis.set_minor_locator(NullLocator())  # each tick takes a millisecond to make and to lay out

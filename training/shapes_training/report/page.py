@@ -1,266 +1,152 @@
-"""The report's sections."""
+"""Self-contained pages: the report of one run, and a comparison of several learners."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.resources import files
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import yaml
-
-from shapes_env import __version__
-from shapes_env.base.display import interval_text
-from shapes_env.base.markup import Html, join, tag
-from shapes_env.exact.mistakes import UNIT
+from shapes_env import __version__, exact
+from shapes_env.base.display import interval_text, render
+from shapes_env.base.errors import InputError
+from shapes_env.base.files import write_atomically
+from shapes_env.exact.advice import finishing_policy
+from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.game.messages import action_name
 from shapes_env.game.mix import MIXABLE
+from shapes_env.game.names import COMPILED
+from shapes_env.game.policies import Policy
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
-from shapes_training.comparing.groups import Group
-from shapes_training.comparing.histories import EXPLOITABILITY, RunHistory, flat, used_settings
-from shapes_training.evaluation.matches import Match
-from shapes_training.report.findings import Findings, groups_of
-from shapes_training.report.landmarks import landmarks_for
-from shapes_training.report.learning import CLOCKS, learning_figure
-from shapes_training.report.markup import breakable, charts, table
-from shapes_training.report.moves import mistakes, policy_maps
+from shapes_training.comparing.histories import EXPLOITABILITY, Group, flat, history_of, used_settings
+from shapes_training.comparing.standings import Comparison
+from shapes_training.config.settings import Config
+from shapes_training.evaluation.matches import Match, evaluate, matches_table
+from shapes_training.report.charts import COLOURS, COSTLY, HALF_WIDTH, image, maps_figure, stages, write_chart
+from shapes_training.report.learning import CLOCKS, landmarks_for, learning_figure, learning_notes
+from shapes_training.report.sampled_grade import SampledGrade, sampled_grade
+from shapes_training.run_folder import Row, Run
 
-SIGNATURE = '<!doctype html><html lang="en" data-format="shapes-report">'
-"""Every report starts so, which tells it from a page that must not be replaced."""
+_TEMPLATES = Path(__file__).with_name("templates")
+_FORMAT = b'<!doctype html><html lang="en" data-format="shapes-report">'
+"""How `page.html` begins."""
 
-_HEAD = Html(
-    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; """
-    """style-src 'unsafe-inline'"><link rel="icon" href="data:,">"""
-)
-_MAPS_KEY = (
-    "The move for each number of circles and triangles, at several stages of the race. A title gives the mover's "
-    "squares first, and then each other player's. Those players also hold 3 circles and a triangle."
-)
-_CONFIG_WIDTH = 20
-"""YAML breaks a list at the first comma after this many letters."""
+_MOST_GAMES = 6000
+_MOST_ADJUSTED_GAMES = 2000
+"""Taking out the luck makes a game both slower and more telling."""
+_GRADING_FACTOR = 10
+"""A good agent's costliest mistakes arise once in 10,000 games, so the grade has this many times a match's games."""
+_MAPS_IN_A_CHART = 3
 
 
-def page(findings: Sequence[Findings]) -> str:
-    title = findings[0].history.name if len(findings) == 1 else f"{len(findings)} runs compared"
-    style = Html(files(__package__).joinpath("style.css").read_text("utf-8"))
-    subtitle = breakable(_subtitle(findings))
-    heading = tag("header", tag("p", "Shapes training report"), tag("h1", title), tag("p", subtitle))
-    has_costs = any(each.grading is not None for each in findings)
-    sections = (
-        _summary(findings[0]) if len(findings) == 1 else _comparison(findings),
-        _section("Learning", *_learning(findings)),
-        _section("Results", *_results(findings)),
-        _section(
-            "Costliest mistakes",
-            tag("p", UNIT) if has_costs else "",
-            *_for_each(findings, [mistakes(each) for each in findings]),
-        ),
-        _section("Policy", tag("p", _MAPS_KEY), *_for_each(findings, [policy_maps(each) for each in findings])),
-        _section("Config", *_configs(findings)),
+class _Chart(NamedTuple):
+    svg: bytes
+    description: str
+
+
+class _Tile(NamedTuple):
+    """A figure at the top of a report."""
+
+    name: str
+    value: str
+    interval: str = ""
+    scale: str = ""
+    """What to hold the figure against."""
+
+
+def write_report(run: Run, path: Path, *, may_solve: bool = False) -> None:
+    """Measure the run's agent in a few seconds of games, and write the page.
+
+    The game is solved only if the run itself did so, or if `may_solve` is set and solving is quick.
+    """
+    history, config, agent = history_of(run), run.config, run.agent
+    rules, name = config.game.rules, run.path.resolve().name
+    solved = config.has_quick_grade or (may_solve and is_quick_to_solve(rules))
+    games = max(2, min(config.monitor.games, _MOST_GAMES))
+    match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
+    settings = {"luck_adjustment": solved, "max_cycles": config.game.max_cycles, **rules.as_dict()}
+    opponents = [*COMPILED, "heuristic", "optimal"] if solved else [*COMPILED, "heuristic"]
+    matches = {other: replace(evaluate(agent, other, match_games, **settings), agent=name) for other in opponents}
+    solution = exact.solve(**rules.as_dict()) if solved else None
+    grading = None if solution is None else sampled_grade(agent, solution, _GRADING_FACTOR * games)
+    _write_page(
+        path,
+        "report.html",
+        [Group(name, [history])] if history.rows else [],
+        title=name,
+        game=_games_text(config),
+        players=rules.num_players,
+        tiles=_tiles(run, grading, matches["trader"]),
+        results=matches_table(list(matches.values())),
+        grading=grading,
+        maps=_maps(agent, rules, solution),
+        colours={action_name(action): colour for action, colour in COLOURS.items()},
+        costly_points=f"{100 * COSTLY:g}",
+        settings=dict(flat(used_settings(config))),
     )
-    body = tag("body", heading, tag("main", *sections), tag("footer", f"Made by shapes-env {__version__}."))
-    return f"{SIGNATURE}{tag('head', _HEAD, tag('title', title), tag('style', style))}{body}</html>\n"
 
 
-def _subtitle(findings: Sequence[Findings]) -> str:
-    if len(_by_rules(findings)) > 1:
-        return "Their rules differ"
-    first = findings[0].history
-    return f"Measured with {rules_text(first.rules) if _games_differ(findings) else _games_text(first)}"
+def write_comparison(comparison: Comparison, path: Path) -> None:
+    """What `shapes compare` prints, with the learning curves."""
+    names = ", ".join(group.name for group in comparison.groups)
+    _write_page(path, "comparison.html", comparison.groups, title="Learners compared", names=names, result=comparison)
 
 
-def _games_text(history: RunHistory) -> str:
+def draw_curves(groups: Sequence[Group], path: Path) -> None:
+    """Write the learning curves as a PNG file."""
+    if not all(history.rows for group in groups for history in group.histories):
+        raise InputError("There is no curve to draw: the run has not measured itself yet.")
+    write_chart(path, learning_figure(groups, landmarks_for(groups)))
+
+
+def is_report(path: Path) -> bool:
+    """Whether the file declares this format."""
+    with path.open("rb") as file:
+        return file.read(len(_FORMAT)) == _FORMAT
+
+
+def _write_page(path: Path, template: str, groups: Sequence[Group], **values: Any) -> None:
+    curves = []
+    if groups:
+        landmarks = landmarks_for(groups)
+        for clock in CLOCKS:
+            figure = learning_figure(groups, landmarks, [clock])
+            curves.append(_Chart(image(figure, "svg"), f"Learning curves by {clock}"))
+    page = render(_TEMPLATES / template, curves=curves, notes=learning_notes(groups), version=__version__, **values)
+    write_atomically(path, page.encode(errors="replace"))
+
+
+def _games_text(config: Config) -> str:
     """The game that a run is measured on, and all that it was trained on if those are more."""
-    measured, mix = rules_text(history.rules), history.config.game.mix
+    measured, mix = rules_text(config.game.rules), config.game.mix
     varied = [mix.words(option) for option in MIXABLE if len(mix.values_of(option)) > 1]
     return f"{measured} (trained on a mix: {', '.join(varied)})" if varied else measured
 
 
-def _games_differ(findings: Sequence[Findings]) -> bool:
-    return len({_games_text(each.history) for each in findings}) > 1
-
-
-def _by_rules(findings: Sequence[Findings]) -> dict[Rules, list[RunHistory]]:
-    games = defaultdict(list)
-    for each in findings:
-        games[each.history.rules].append(each.history)
-    return games
-
-
-def _section(title: str, *parts: str) -> Html:
-    return tag("section", tag("h2", title), *parts)
-
-
-def _for_each(findings: Sequence[Findings], parts: Sequence[Html]) -> Sequence[Html]:
-    if len(findings) == 1:
-        return parts
-    return [tag("details", tag("summary", each.history.name), part) for each, part in zip(findings, parts, strict=True)]
-
-
-def _figures(findings: Findings) -> dict[str, str]:
-    history = findings.history
-    figures: dict[str, str] = {"algorithm": history.config.algorithm.upper()}
+def _tiles(run: Run, grading: SampledGrade | None, trader: Match) -> list[_Tile]:
+    rows = run.metrics
+    last: Row = rows[-1] if rows else {}
+    tiles = [_Tile("algorithm", run.config.algorithm.upper())]
     # A run that was stopped has saved an agent that is later than its last row.
-    agent_steps = getattr(findings.agent, "provenance", {}).get("steps")
-    if history.rows and EXPLOITABILITY in history.rows[-1] and history.rows[-1]["steps"] == agent_steps:
-        figures["exploitability"] = f"{history.rows[-1][EXPLOITABILITY]:.5f}"
-    if findings.grading is not None:
-        grade = findings.grading.grade
-        figures["score against optimal"] = _with_interval(grade.score_vs_optimal, grade.interval, 5)
-    trader = next(match for match in findings.matches if match.against == "trader")
-    figures["score against trader"] = _score(trader)
-    if history.rows:
-        figures["steps"] = f"{history.rows[-1]['steps']:,.0f}"
-        seconds = history.rows[-1]["seconds"]
-        figures["seconds of training"] = f"{seconds:.1f}" if seconds < 10 else f"{seconds:,.0f}"
-    return figures
+    if EXPLOITABILITY in last and last["steps"] == run.agent_steps:
+        tiles.append(_Tile("exploitability", f"{last[EXPLOITABILITY]:.5f}", scale="0 is perfect"))
+    if grading is not None:
+        score, interval = grading.grade.score_vs_optimal, grading.grade.interval
+        tiles.append(_Tile("score against optimal", f"{score:.5f}", interval_text(interval, 5), "0.5 is perfect"))
+    even = f"an even share is {1 / trader.rules.num_players:.3g}"
+    tiles.append(_Tile("score against trader", f"{trader.score:.4f}", interval_text(trader.interval), even))
+    if last:
+        tiles += [_Tile("steps", f"{last['steps']:,.0f}"), _Tile("seconds of training", f"{last['seconds']:,.1f}")]
+    return tiles
 
 
-def _scales(findings: Findings) -> dict[str, str]:
-    """What to hold the figures against."""
-    return {
-        "exploitability": "0 is perfect",
-        "score against optimal": "0.5 is perfect",
-        "score against trader": f"an even share is {1 / findings.history.rules.num_players:.3g}",
-    }
-
-
-def _summary(findings: Findings) -> Html:
-    scales = _scales(findings)
-    tiles = (
-        tag("div", tag("dt", name), tag("dd", value), tag("dd", scales[name], kind="scale") if name in scales else "")
-        for name, value in _figures(findings).items()
-    )
-    return tag("dl", *tiles)
-
-
-def _comparison(findings: Sequence[Findings]) -> Html:
-    figures = [_figures(each) for each in findings]
-    notes = ["A score is a share of games won, with its 95% interval below it."]
-    if any("score against optimal" in own for own in figures):
-        notes.append("Against optimal, 0.5 is perfect.")
-    if any("exploitability" in own for own in figures):
-        notes.append("Exploitability is what a best response wins above an even share, so 0 is perfect.")
-    return _section("Summary", _table_of_runs(findings, figures), tag("p", " ".join(notes)))
-
-
-def _table_of_runs(findings: Sequence[Findings], figures: Sequence[Mapping[str, str]]) -> Html:
-    """A row for each run, with its rules where those differ. A run need not have every figure."""
-    labels = ["run", "rules"] if _games_differ(findings) else ["run"]
-    names = list(dict.fromkeys(name for own in sorted(figures, key=len, reverse=True) for name in own))
-    rows = []
-    for each, own in zip(findings, figures, strict=True):
-        cells = {"run": each.history.name, "rules": _games_text(each.history), **own}
-        rows.append([cells.get(name, "") for name in (*labels, *names)])
-    return table([*labels, *names], rows, len(labels))
-
-
-def _learning(findings: Sequence[Findings]) -> Iterator[Html]:
-    """Each game has charts of its own, since a figure means something else under other rules."""
-    games, drawn = _by_rules(findings), []
-    for rules, histories in games.items():
-        if len(games) > 1:
-            whose = histories[0].name if len(histories) == 1 else f"{len(histories)} runs"
-            yield tag("h3", breakable(f"{whose}: {rules_text(rules)}"))
-        if not any(history.rows for history in histories):
-            yield tag("p", "No run has measured itself yet.")
-            continue
-        groups, landmarks = groups_of(histories), landmarks_for(histories)
-        yield charts((learning_figure(groups, landmarks, [clock]), f"Learning curves by {clock}") for clock in CLOCKS)
-        drawn += groups
-    if drawn:
-        yield tag("p", " ".join(_learning_notes(drawn, [each.history for each in findings])))
-
-
-def _learning_notes(groups: Sequence[Group], histories: Sequence[RunHistory]) -> Iterator[str]:
-    graded = [history.config.monitor.quick_grade for history in histories]
-    if any(graded):
-        yield "0.5 minus the score against optimal is the distance from perfect play, so lower is better."
-    if any(len(group.counted) > 1 for group in groups):
-        yield "Seeds of one config are drawn as their median, with a band from the lowest to the highest."
-    if any(len(group.counted) < len(group.histories) for group in groups):
-        yield "Unfinished seeds are left out where others have finished."
-    lone_runs = [group.counted[0] for group in groups if len(group.counted) == 1]
-    if any(sum("score_low" in row for row in run.rows) > 1 for run in lone_runs):
-        yield "The band of a single run's score is the 95% interval of each measurement."
-    if not all(graded):
-        yield "The distance from perfect play is logged only by a two-player run with monitor.quick_grade set to true."
-
-
-def _with_interval(value: float, interval: tuple[float, float], digits: int) -> Html:
-    """Both ends are shown, since an interval can reach much further on one side."""
-    return join(f"{value:.{digits}f} ", tag("small", interval_text(interval, digits)))
-
-
-def _score(match: Match) -> Html:
-    return _with_interval(match.score, match.interval, 4 if match.luck_adjusted_by else 3)
-
-
-def _results(findings: Sequence[Findings]) -> Iterator[Html]:
-    yield tag("p", "The share of games won and its 95% interval. Seats rotate, with the opponent in all the others.")
-    if len(findings) == 1:
-        matches = findings[0].matches
-        rows = ([match.against, _bar(match), f"{match.score:.4f}", interval_text(match.interval)] for match in matches)
-        yield table(["against", "", "score", "95% interval"], rows)
-    else:
-        yield _table_of_runs(findings, [{match.against: _score(match) for match in each.matches} for each in findings])
-    runs = defaultdict(list)
-    for each in findings:
-        runs[_match_text(each.matches[0])].append(each.history.name)
-    for text, names in runs.items():
-        yield tag("p", breakable(text if len(runs) == 1 else f"{', '.join(names)}: {text}"))
-
-
-def _match_text(match: Match) -> str:
-    adjusted = f", luck-adjusted by the {match.luck_adjusted_by}" if match.luck_adjusted_by else ""
-    return f"{match.games:,} games a match{adjusted}. An even share is {1 / match.rules.num_players:.3g}."
-
-
-def _bar(match: Match) -> Html:
-    """The score, its interval, and a tick at an even share."""
-    low, high = match.interval
-    return Html(
-        f'<span class="bar"><i style="width:{match.score:.1%}"></i>'
-        f'<b style="left:{low:.1%};width:{high - low:.1%}"></b>'
-        f'<u style="left:{1 / match.rules.num_players:.1%}"></u></span>'
-    )
-
-
-def _configs(findings: Sequence[Findings]) -> Iterator[Html]:
-    used = [used_settings(each.history.config) for each in findings]
-    settings = [dict(flat(own)) for own in used]
-    keys = dict.fromkeys(key for own in settings for key in own)
-    if differing := [key for key in keys if len({own.get(key) for own in settings}) > 1]:
-        yield tag("p", "The settings that differ.")
-        names = [each.history.name for each in findings]
-        rows = (row for key in differing for row in _values_of(key, names, settings))
-        yield tag("div", table(["setting", "value", "runs"], rows, text_columns=3), kind="settings")
-    yield from _for_each(findings, [_config(own) for own in used])
-
-
-class _ListsInLine(yaml.SafeDumper):
-    """A mix can list sixty goals, which would take a line each."""
-
-    def represent_sequence(
-        self, tag: str, sequence: Iterable[Any], flow_style: bool | None = None
-    ) -> yaml.SequenceNode:
-        return super().represent_sequence(tag, sequence, flow_style=True)
-
-
-def _config(settings: Mapping[str, Any]) -> Html:
-    """As YAML, with a block for each section, so that no column starts in the middle of one."""
-    sections = [{key: value} for key, value in settings.items() if isinstance(value, dict)]
-    others = {key: value for key, value in settings.items() if not isinstance(value, dict)}
-    texts = (
-        yaml.dump(block, Dumper=_ListsInLine, sort_keys=False, allow_unicode=True, width=_CONFIG_WIDTH)
-        for block in (others, *sections)
-    )
-    return tag("div", *(tag("pre", text) for text in texts), kind="config")
-
-
-def _values_of(key: str, names: Sequence[str], settings: Sequence[Mapping[str, str]]) -> Iterator[list[str]]:
-    """A row for each value, with the runs that have it. A column for each run would outgrow the page."""
-    runs = defaultdict(list)
-    for name, own in zip(names, settings, strict=True):
-        runs[own.get(key, "not set")].append(name)
-    for place, (value, having) in enumerate(runs.items()):
-        yield ["" if place else key, value, ", ".join(having)]
+def _maps(agent: Policy, rules: Rules, solution: exact.Solution | None) -> list[_Chart]:
+    rows = {"agent": stages(agent, rules)}
+    if solution is not None:
+        rows["optimal"] = stages(finishing_policy(solution), rules)
+    charts = []
+    for start in range(0, len(rows["agent"]), _MAPS_IN_A_CHART):
+        part = {name: panels[start : start + _MAPS_IN_A_CHART] for name, panels in rows.items()}
+        figure = maps_figure(rules, part, solution, HALF_WIDTH, has_legend=False)
+        titles = "; ".join(panel.title for panel in part["agent"])
+        charts.append(_Chart(image(figure, "svg"), f"Maps of the policy at {titles}"))
+    return charts

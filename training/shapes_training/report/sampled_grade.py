@@ -6,11 +6,13 @@ import numpy as np
 
 from shapes_env import exact
 from shapes_env.base.arrays import Array
+from shapes_env.base.display import Block, Displayed
 from shapes_env.base.intervals import Mean
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.exact.costs import TIE, action_costs, mistake_kind, move_costs
 from shapes_env.exact.losses import losses_from, losses_in
+from shapes_env.exact.mistakes import POSITIONS_SHOWN, UNIT, kinds_table, mistakes_table
 from shapes_env.exact.quick import grade_of
 from shapes_env.game.policies import Policy
 
@@ -21,14 +23,26 @@ LARGE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class SampledGrade:
-    solution: exact.Solution
+class SampledGrade(Displayed):
     grade: exact.QuickGrade
     games: int
     losses: exact.Losses
     """Its splits count every mistake, and `costliest` only those that recur."""
     examples: list[exact.Mistake]
     """One of each large kind, the largest kind first. It is one that recurs, if any does."""
+
+    def describe(self) -> list[Block]:
+        games = f"{self.games:,} games against optimal"
+        if not self.examples:
+            return [f"It made no mistake in {games}."]
+        examples = f"An example of each kind that has {LARGE_SHARE:.0%} of the loss or more."
+        blocks: list[Block] = [UNIT, kinds_table(self.losses), mistakes_table(examples, self.examples)]
+        if self.losses.costliest:
+            title = f"The costliest positions where it erred at least {FEWEST_TIMES} times, by loss a game."
+            blocks.append(mistakes_table(title, self.losses.costliest[:POSITIONS_SHOWN]))
+        else:
+            blocks.append(f"No mistake arose {FEWEST_TIMES} times in one position.")
+        return [*blocks, f"These figures are from {games}. `shapes grade` gives the exact ones."]
 
 
 def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> SampledGrade:
@@ -37,7 +51,7 @@ def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> Sample
     loss, observations, counts = _play(agent, solution, games)
     grade = grade_of(loss, solution)
     if len(observations) == 0:
-        return SampledGrade(solution, grade, games, exact.Losses(0.0, {}, [0.0] * rules.goal, []), [])
+        return SampledGrade(grade, games, exact.Losses(0.0, {}, [0.0] * rules.goal, []), [])
     frequencies, recurs = counts / games, counts >= FEWEST_TIMES
     costs = action_costs(solution.action_win_probabilities(observations))
     best = np.nanargmin(costs, axis=1)
@@ -54,7 +68,7 @@ def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> Sample
             played, better = actions_of_kind[kind]
             of_kind = np.outer(best == better, np.equal(actions, played))
             examples.append((costliest(of_kind & recurs) or costliest(of_kind))[0])
-    return SampledGrade(solution, grade, games, losses, examples)
+    return SampledGrade(grade, games, losses, examples)
 
 
 def _play(agent: Policy, solution: exact.Solution, games: int) -> tuple[Mean, Array, Array]:

@@ -32,15 +32,13 @@ from shapes_env.rules import (
     TRIANGLE,
     Shape,
 )
-from shapes_training.report.canvas import canvas
-from shapes_training.report.chart_file import is_chart, write_chart
-from shapes_training.report.maps import Panel, maps_figure
+from shapes_training.report.charts import Panel, canvas, maps_figure, write_chart
 
 CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")
 _GAMES = 60_000
 _FEWEST_SAMPLES = 30
 _OPEN = 0.1
-"""A game is open while each side has at least this chance."""
+"""A game is open while each side has at least this win probability."""
 
 
 class _Play(NamedTuple):
@@ -61,11 +59,11 @@ class _Octagons(NamedTuple):
 
 def require_replaceable_charts(folder: Path) -> None:
     for name in CHARTS:
-        require_replaceable(folder / name, "chart", is_chart)
+        require_replaceable(folder / name, "chart", lambda _: False)
 
 
 def draw_strategy(solution: Solution, folder: Path) -> dict[str, float]:
-    """Write the charts into `folder`, and return the findings. Chances and gains are win probabilities."""
+    """Write the charts into `folder`, and return the findings. Worths and gains are win probabilities."""
     folder.mkdir(parents=True, exist_ok=True)
     play, octagons = _decisions(solution), _search_octagons(solution)
     figures = _exchanges_figure(solution, play), _maps_figure(solution, octagons), _values_figure(solution, octagons)
@@ -185,7 +183,7 @@ def _values_figure(solution: Solution, octagons: _Octagons) -> Figure:
     with canvas(9.6, 4.2) as figure:
         race, buying = figure.subplots(1, 2)
         _heat_map(race, solution.win_probabilities(observations).reshape(goal, goal), OF_SEAT[0], "the other's squares")
-        race.set_title("The mover's chance in %, with no other cards")
+        race.set_title("The mover's win probability in %, with no other cards")
         (squares,) = np.nonzero(np.isfinite(octagons.in_open_games))
         bars = buying.bar(squares, 100 * octagons.in_open_games[squares], color=OF_SHAPE[OCTAGON], width=0.7)
         buying.bar_label(bars, fmt="%.1f", padding=3, color=MUTED)

@@ -1,32 +1,85 @@
-"""Policies as maps: the move for each number of circles and triangles, at several stages of the race."""
+"""The look that all charts share, and policies as maps. It needs no display, and leaves matplotlib's settings."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.files import write_atomically
 from shapes_env.exact import Solution
 from shapes_env.exact.costs import move_costs
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.game.messages import action_name
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.records.review import VERDICTS
-from shapes_env.rendering.palette import HOLLOW, INK, OF_SHAPE
+from shapes_env.rendering.palette import HOLLOW, INK, LINE, MUTED, OF_SHAPE
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, PAID_IN, ROLL, TRIANGLE, Hand
-from shapes_training.report.canvas import canvas
+
+HALF_WIDTH = 4.8
+"""In inches. Two such charts fill a report's page, and one fills a phone."""
 
 COSTLY = VERDICTS["inaccuracy"]
 _SIDE = 10
 COLOURS = {ROLL: HOLLOW} | {action: OF_SHAPE[shape] for action, shape in PAID_IN.items()}
 
+_STYLE: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,  # a run's name may hold dollar signs
+    "text.usetex": False,
+    "axes.edgecolor": LINE,
+    "axes.labelcolor": MUTED,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#eeeae0",
+    "xtick.color": LINE,
+    "ytick.color": LINE,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "figure.constrained_layout.w_pad": 0.07,
+    "figure.constrained_layout.h_pad": 0.07,
+    "svg.hashsalt": "shapes",
+}
+
+
+@contextmanager
+def canvas(width: float, height: float) -> Iterator[Figure]:
+    """A figure of this size in inches, to be drawn on inside the block."""
+    with rc_context(_STYLE):
+        yield Figure((width, height), layout="constrained", facecolor="white")
+
+
+def image(figure: Figure, kind: Literal["png", "svg"]) -> bytes:
+    file = io.BytesIO()
+    with rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        figure.savefig(file, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
+    return file.getvalue()
+
+
+def write_chart(path: Path, figure: Figure) -> None:
+    write_atomically(path, image(figure, "png"))
+
 
 class Panel(NamedTuple):
+    """One map: a policy's move for each number of circles and triangles."""
+
     title: str
     policy: Policy
     squares: int
