@@ -41,7 +41,7 @@ def runs(tmp_path_factory):
 
 @pytest.fixture
 def open_report(browser, runs, tmp_path_factory):
-    """Opens the report of one run, or the comparison of several. It must raise no error, and ask for nothing but itself."""
+    """Opens a report, or a comparison of several runs. It must raise no error, and ask for nothing but itself."""
     page, faults = browser.new_page(), []
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda request: request.url.endswith(".html") or faults.append(request.url))
