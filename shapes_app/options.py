@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from shapes_env.base.errors import InputError
-from shapes_env.base.scalars import key_values, like
+from shapes_env.base.option_kinds import key_values, like
 from shapes_env.game.arguments import read_rule_options
 from shapes_env.rule_options import OPTIONS
 
@@ -29,7 +29,7 @@ Games = Annotated[
     typer.Option("--games", metavar="N", help="Games in each match. By default 100,000 with two players, else 10,000."),
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Decides the dice and every other draw.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file even if Shapes did not make it.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an output file that exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 

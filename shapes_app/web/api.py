@@ -14,16 +14,18 @@ from shapes_app.web import views
 from shapes_app.web.guard import UPLOAD_PATH, Guard, Hosts, refusal
 from shapes_app.web.judging import JudgeStatus
 from shapes_app.web.lobby import Lobby, OutOfTurnError, UnknownGameError
-from shapes_app.web.uploads import uploaded_record
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import MAX_COUNT
-from shapes_env.records.files import record_text
+from shapes_env.records.files import parse_record, record_text
 from shapes_env.records.record import MAX_NAME
 from shapes_env.rendering.rulebook import rulebook
+from shapes_env.rendering.text import printable
 from shapes_env.rule_options import MAX_GOAL, MAX_PLAYERS, Rules
 from shapes_env.rules import Position, winner
 
+_LONGEST_FILE_NAME = 60
+_LONGEST_ERROR = 400
 _STATUSES: dict[type[Exception], int] = {UnknownGameError: 404, OutOfTurnError: 409}
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -121,7 +123,11 @@ def _upload_routes(lobby: Lobby) -> APIRouter:
     router = APIRouter()
 
     def host(content: bytes, name: str) -> Response:
-        hosted = lobby.open_saved(uploaded_record(content, name))
+        try:
+            record = parse_record(content, printable(name, _LONGEST_FILE_NAME))
+        except InputError as error:
+            raise InputError(printable(str(error), _LONGEST_ERROR)) from None
+        hosted = lobby.open_saved(record)
         return JSONResponse(views.game_view(hosted, lobby.judges.of(hosted.game.record.rules)), 201)
 
     @router.post(UPLOAD_PATH)

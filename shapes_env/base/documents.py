@@ -1,16 +1,21 @@
-"""Reading the YAML and JSON files that people write, with the line of every value.
+"""YAML and JSON files as plain data, with the line of every value.
 
-All values come back as text, or as None where they are empty: the schema decides what `1e6` or `no` means.
+A YAML value comes back as text, or as None where it is empty: the schema decides what `1e6` or `no` means.
 """
 
-import codecs
+import io
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NoReturn
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any, ClassVar
 
-import yaml
+import pyjson5
+from ruamel.yaml import YAML, SafeConstructor, SafeRepresenter, events, nodes
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
 
 from shapes_env.base.errors import InputError
 
@@ -21,24 +26,23 @@ MAX_VALUES = 1_000_000
 
 KeyPath = tuple[str | int, ...]
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_JSON_START = re.compile(r"(?:\s|//[^\n]*+|#[^\n]*+|/\*(?>.*?\*/))*+(?:[{\[]|/\*)", re.DOTALL)
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_TOO_MANY = f"more than the limit of {MAX_VALUES:,} values, with aliases expanded"
+_NOT_TEXT = "this is not plain text in UTF-8 or UTF-16. Save it as UTF-8"
+_PLAIN_SPACES = "lay it out with plain spaces, not with tabs or no-break spaces"
+_TAG = "tag:yaml.org,2002:"
 _JSON_TOKEN = re.compile(
     r"""
-      (?P<comment> //[^\n]*+ | /\*.*?\*/ ) | (?P<unclosed> /\* )
-    | "(?:[^"\\\n]|\\.)*+"
-    | (?:-?\d[\d._eE+-]*+|true|false|null) (?=/[/*])
-    | '[^'\n]*+' | \#[^\n]*+ | [^\s,:\[\]{}][^\s,\[\]{}]*+  # YAML's own, in which `runs/*` starts no comment
+      //[^\n]* | /\*.*?\*/                          # comments
+    | "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+'       # strings
+    | [\[\]{},\n] | [^\s\[\]{},:/]+                 # punctuation, and bare words
     """,
     re.VERBOSE | re.DOTALL,
 )
-_UP_TO_THE_VALUE = re.compile(r'^[ \xa0-]*+(?:"?[\w.]++"?:[ \xa0]++)?', re.MULTILINE)
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 @dataclass
@@ -48,13 +52,23 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def where(self, path: KeyPath) -> str:
-        """The file and line of the value at `path`, or of the nearest one around it."""
-        while path and path not in self.lines:
+        """The file and line of the value at `path`, in any letter case, or of the nearest value around it."""
+        path = tuple(map(lowered, path))
+        while path and path not in self._lowered_lines:
             path = path[:-1]
-        return f"{self.source}, line {self.lines[path]}" if path else self.source
+        return f"{self.source}, line {self._lowered_lines[path]}" if path else self.source
+
+    @cached_property
+    def _lowered_lines(self) -> dict[KeyPath, int]:
+        return {tuple(map(lowered, path)): line for path, line in self.lines.items()}
 
 
 def read_document(path: Path) -> Document:
+    """A file that is YAML, unless its name says JSON."""
+    return parse_document(read_bytes(path), str(path), usually_json=False)
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -62,169 +76,168 @@ def read_document(path: Path) -> Document:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
-    return parse_document(_decode(content, path), str(path))
+    return content
 
 
-def parse_document(text: str, source: str) -> Document:
-    text = re.sub(r"[ \t]++(?=\n|$)|([ \t]++)", r"\1", re.sub(r"\r\n?", "\n", text))
-    if "\xa0" in text:  # text from a web page is laid out with no-break spaces, which YAML takes for letters
-        text = _UP_TO_THE_VALUE.sub(lambda match: match[0].replace("\xa0", " "), text)
-    if fence := re.search(r"^```", text, re.MULTILINE):
-        _refuse_at(fence, source, "remove the ``` lines, which are Markdown")
-    if _JSON_START.match(text):
-        # JSON is YAML, but for tabs and the comments that editors allow.
-        text = _JSON_TOKEN.sub(lambda token: _unless_a_comment(token, source), text)
-        text = re.sub(r"(?:\\ud[89ab]..\\ud[c-f]..)", _join_surrogates, text.replace("\t", " "), flags=re.I)
-    elif tab := re.search(r"^ *\t[ \t]*+[^#]", text, re.MULTILINE):
-        _refuse_at(tab, source, "indent with spaces, not tabs")
-    text = re.sub(r"^[ \t]++(?=#)", "", text, flags=re.MULTILINE)
+def parse_document(content: bytes, name: str, usually_json: bool = False) -> Document:
+    """The suffix of `name` says whether the content is YAML or JSON. With any other suffix, `usually_json` does."""
+    suffix = PurePath(name).suffix.lower()
+    is_json = suffix.startswith(".json") or (usually_json and suffix not in (".yaml", ".yml"))
     try:
-        return _Builder(source, yaml.parse(text, _Loader)).build()
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}, line {line}: not valid YAML or JSON: {error.problem}.") from None
-    except (yaml.YAMLError, UnicodeError):
-        raise InputError(f"{source} is not a text file: it holds control characters.") from None
+        data, lines = _parse_json(content) if is_json else _parse_yaml(content)
+    except _LineError as error:
+        raise InputError(f"{name}, line {error.line}: {error}.") from None
+    return Document(name, data, lines)
 
 
-def _refuse_at(match: re.Match[str], source: str, cause: str) -> NoReturn:
-    line = match.string.count("\n", 0, match.start()) + 1
-    raise InputError(f"{source}, line {line}: {cause}.")
+def yaml_text(data: Any) -> str:
+    """Plain data as a YAML file, with its keys in their order."""
+    yaml, text = YAML(typ="safe"), io.StringIO()
+    yaml.Representer = _Representer
+    yaml.default_flow_style = False
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(data, text)
+    return text.getvalue()
 
 
-def _unless_a_comment(token: re.Match[str], source: str) -> str:
-    if token["unclosed"]:
-        _refuse_at(token, source, "this /* comment is never closed")
-    return "\n" * token[0].count("\n") + " " if token["comment"] else token[0]
+class _LineError(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
-def _join_surrogates(match: re.Match[str]) -> str:
+def _index(entries: Iterable[tuple[KeyPath, int]]) -> dict[KeyPath, int]:
+    lines: dict[KeyPath, int] = {}
+    for path, line in entries:
+        if path in lines:
+            raise _LineError(line, f"{path[-1]!r:.60} is given twice, first on line {lines[path]}")
+        if len(path) > MAX_DEPTH:
+            raise _LineError(line, _TOO_DEEP)
+        if len(lines) == MAX_VALUES:
+            raise _LineError(line, _TOO_MANY)
+        lines[path] = line
+    return lines
+
+
+def _text(content: bytes) -> str:
     try:
-        return bytes.fromhex(match[0][2:6] + match[0][8:]).decode("utf-16-be")
-    except ValueError:
-        return match[0]
-
-
-def _decode(content: bytes, path: Path) -> str:
-    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        return content.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        raise _LineError(content.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
-def _follows_a_bare_comma(before: Any, event: Any) -> bool:
-    if not all(isinstance(each, yaml.ScalarEvent) and not each.style for each in (before, event)):
-        return False
-    end, start = before.end_mark, event.start_mark
-    return bool((start.line, start.column) == (end.line, end.column + 1))
-
-
-def _may_be_one_number(items: list[str]) -> bool:
-    """Whether list items with no space between them read as `1,024` or `0,05` do, and not as `64,64` or `8,128`."""
-    text = ",".join(items)
-    if re.search(r"\d,0\d", text):
-        return True
-    if not re.fullmatch(r"[1-9](,\d{3})+", text):
-        return False
-    are_powers_of_two = all(int(item).bit_count() == 1 for item in items)
-    return not are_powers_of_two
-
-
-class _Builder:
-    """Builds plain dicts and lists from parser events, which lets it stop at a limit before any harm."""
-
-    def __init__(self, source: str, events: Iterator[Any]) -> None:
-        self.document = Document(source)
-        self.events = events
-        self.anchors: dict[str, tuple[Any, int, int]] = {}
-        self.values = self.deepest = 0
-
-    def build(self) -> Document:
-        for event in self.events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                first = next(self.events)
-                if self.document.data is not None and getattr(first, "value", None) != "":
-                    self.refuse(event, "a second document starts here, and a file holds one")
-                self.document.data = self.document.data or self.value(first, ())
-        return self.document
-
-    def refuse(self, event: Any, cause: str) -> NoReturn:
-        raise InputError(f"{self.document.source}, line {_line(event)}: {cause}.")
-
-    def count(self, event: Any, values: int, depth: int) -> None:
-        self.values += values
-        self.deepest = max(self.deepest, depth)
-        if depth > MAX_DEPTH:
-            self.refuse(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self.values > MAX_VALUES:
-            self.refuse(event, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
-
-    def value(self, event: Any, path: KeyPath) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                self.refuse(event, f"the alias *{event.anchor} has no finished anchor before it")
-            aliased, size, height = self.anchors[event.anchor]
-            self.count(event, size, len(path) + height)
-            return aliased
-        if event.tag is not None and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|map|seq)", event.tag):
-            self.refuse(event, f"the tag {event.tag} is not supported")
-        values_before, deepest_before, self.deepest = self.values, self.deepest, 0
-        self.count(event, 1, len(path))
-        built: Any
-        if isinstance(event, yaml.ScalarEvent):
-            built = None if not event.style and event.value.lower() in ("", "~", "null") else event.value
+def _parse_json(content: bytes) -> tuple[Any, dict[KeyPath, int]]:
+    text = _text(content)
+    stream = io.StringIO(text)  # where it stops is where the fault is
+    try:
+        data = pyjson5.decode_io(stream, MAX_DEPTH, some=False) if text.strip() else None
+    except pyjson5.Json5DecoderException as error:
+        *earlier, last = text[: stream.tell()].removesuffix("\n").split("\n")
+        if isinstance(error, pyjson5.Json5NestingTooDeep):
+            cause = _TOO_DEEP
+        elif stream.tell() == len(text) and isinstance(error, pyjson5.Json5EOF):
+            cause = "not valid JSON: it ends before every bracket, quote and comment is closed"
         else:
-            built = self.sequence(path) if isinstance(event, yaml.SequenceStartEvent) else self.mapping(path)
-        if event.anchor is not None:
-            self.anchors[event.anchor] = built, self.values - values_before, self.deepest - len(path)
-        self.deepest = max(self.deepest, deepest_before)
-        return built
+            cause = f"not valid JSON at the end of {last.lstrip()[-40:]!r}: check its commas, quotes and brackets"
+        raise _LineError(len(earlier) + 1, cause) from None
+    return data, _index(_json_entries(text))
 
-    def sequence(self, path: KeyPath) -> list[Any]:
-        items: list[Any] = []
-        unspaced: list[Any] = []
-        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            if unspaced and not _follows_a_bare_comma(unspaced[-1], event):
-                self.check_commas(unspaced)
-                unspaced = []
-            unspaced.append(event)
-            self.document.lines[*path, len(items)] = _line(event)
-            items.append(self.value(event, (*path, len(items))))
-        self.check_commas(unspaced)
-        return items
 
-    def check_commas(self, unspaced: list[Any]) -> None:
-        if len(unspaced) > 1 and _may_be_one_number(items := [event.value for event in unspaced]):
-            self.refuse(
-                unspaced[0],
-                f"the comma in {','.join(items)!r:.60} is ambiguous: "
-                "write thousands as 1_000 and decimals as 0.5, and put a space after a comma between items",
-            )
+def _json_entries(text: str) -> Iterator[tuple[KeyPath, int]]:
+    """The path and line of each key and list item in valid JSON5, whose parser gives no lines."""
+    path: list[str | int] = []
+    line, previous = 1, ""
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        line += token.count("\n")
+        if token[0] in "/\n":
+            continue
+        if token in ("]", "}"):
+            path.pop()
+        elif previous in ("[", "{", ","):
+            if isinstance(path[-1], int):
+                path[-1] += 1
+            else:
+                (path[-1],) = pyjson5.decode(f"{{{token}: null}}")
+            yield tuple(path), line
+        if token in ("[", "{"):
+            path.append(-1 if token == "[" else "")
+        previous = token
 
-    def mapping(self, path: KeyPath) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            if not isinstance(event, yaml.ScalarEvent):
-                self.refuse(event, "a key must be plain text")
-            key = event.value
-            if key in own:
-                self.refuse(event, f"{key!r} is given twice, first on line {self.document.lines[*path, key]}")
-            self.document.lines[*path, key] = _line(event)
-            own[key] = self.value(next(self.events), (*path, key))
-            if own[key] is None and key[:1].isdigit():
-                self.refuse(event, f"',{key}' looks like a decimal comma: write 0.5, and thousands as 1_000")
-        bases = own.pop("<<", [])
-        for base in bases if isinstance(bases, list) else [bases]:
-            if not isinstance(base, dict):
-                self.refuse(event, "'<<' merges mappings only")
-            merged = base | merged
-        return merged | own
+
+class _TextConstructor(SafeConstructor):
+    yaml_constructors: ClassVar = {  # type: ignore[misc]
+        None: SafeConstructor.construct_undefined,
+        f"{_TAG}null": SafeConstructor.construct_yaml_null,
+        f"{_TAG}seq": SafeConstructor.construct_yaml_seq,
+        f"{_TAG}map": SafeConstructor.construct_yaml_map,
+        **{_TAG + kind: SafeConstructor.construct_yaml_str for kind in ("str", "int", "float", "bool", "timestamp")},
+    }
+
+
+class _Representer(SafeRepresenter):
+    def represent_float(self, data: float) -> nodes.ScalarNode:
+        """`1.0e-05`, since readers of YAML 1.1 take `1e-05` for text."""
+        node: nodes.ScalarNode = super().represent_float(data)
+        if "." not in node.value:
+            node.value = node.value.replace("e", ".0e")
+        return node
+
+
+_Representer.add_representer(float, _Representer.represent_float)
+
+
+def _parse_yaml(content: bytes) -> tuple[Any, dict[KeyPath, int]]:
+    yaml = YAML(typ="safe")
+    yaml.Constructor = _TextConstructor
+    try:
+        _check_size(yaml.parse(content))
+        root = yaml.compose(content)
+        lines = _index(_yaml_entries(root, ()))
+        return root and yaml.constructor.construct_document(root), lines
+    except ReaderError as error:
+        raise _LineError(content.count(b"\n", 0, error.position) + 1, _NOT_TEXT) from None
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        so_far = _text(content).split("\n")[:line]
+        problem = f"{error.context}, {error.problem}" if error.context else error.problem
+        if re.search("[\t\xa0]", "".join(so_far[-2:])):
+            problem += f": {_PLAIN_SPACES}"
+        raise _LineError(line, f"not valid YAML at {so_far[-1][:60]!r}: {problem}") from None
+
+
+def _check_size(stream: Iterable[events.Event]) -> None:
+    """Stops at a limit before anything is built. Building recurses, and a few aliases can stand for billions."""
+    values = 0
+    unclosed: list[tuple[str, int]] = []
+    anchor_sizes: dict[str, int] = {}
+    for event in stream:
+        if isinstance(event, events.CollectionStartEvent):
+            unclosed.append((event.anchor, values))
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, values_before = unclosed.pop()
+            anchor_sizes[anchor] = values - values_before
+        if isinstance(event, events.NodeEvent):
+            values += anchor_sizes.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        if len(unclosed) > MAX_DEPTH or values > MAX_VALUES:
+            raise _LineError(event.start_mark.line + 1, _TOO_MANY if values > MAX_VALUES else _TOO_DEEP)
+
+
+def _yaml_entries(node: nodes.Node | None, path: KeyPath) -> Iterator[tuple[KeyPath, int]]:
+    """The path and line of each key and list item below `node`."""
+    if isinstance(node, nodes.MappingNode):
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, nodes.ScalarNode) or key.tag == f"{_TAG}null":
+                raise _LineError(line, "a key must be plain text")
+            if key.value.startswith("\xa0"):  # text from a web page, whose indentation YAML takes for letters
+                raise _LineError(line, _PLAIN_SPACES)
+            yield (*path, key.value), line
+            yield from _yaml_entries(value, (*path, key.value))
+    elif isinstance(node, nodes.SequenceNode):
+        for place, item in enumerate(node.value):
+            line = item.start_mark.line + 1
+            if item.tag == f"{_TAG}int" and re.fullmatch(r"0\d+", item.value):
+                raise _LineError(line, f"the item {item.value:.20} starts with 0. In a list, a comma ends a number")
+            yield (*path, place), line
+            yield from _yaml_entries(item, (*path, place))

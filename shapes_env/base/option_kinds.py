@@ -5,14 +5,34 @@ int32 for compiled code, and give the `form` of its input field.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from shapes_env.base.errors import InputError, one_of, whole_number
-from shapes_env.base.scalars import like
 
 BITS_AN_ITEM = 4
 """In the encoding of `Several`, where the first item takes the lowest bits."""
+
+
+def like(default: Any, name: str, written: Any) -> Any:
+    """A value that may be text, with the type of `default`. `name` starts the error message."""
+    from shapes_env.base.schema import converted  # pydantic would slow down `import shapes_env`
+
+    return converted(type(default), name, written)
+
+
+def key_values(assignments: Iterable[str]) -> dict[str, str]:
+    """`KEY=VALUE` texts as a dict."""
+    pairs: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = (piece.strip() for piece in assignment.partition("="))
+        if not key or not equals:
+            raise InputError(f"Write KEY=VALUE, not {assignment!r}.")
+        if key.lower() in map(str.lower, pairs):
+            raise InputError(f"{key} is given twice.")
+        pairs[key] = value
+    return pairs
 
 
 @dataclass(frozen=True)
@@ -24,11 +44,9 @@ class Count:
         return whole_number(name, value, self.low, self.high)
 
     def read(self, name: str, written: Any) -> int:
-        try:
-            number = like(0, name, written)
-        except InputError as error:
-            raise InputError(f"{error} It takes {self.low} to {self.high}.") from None
-        return self.check(name, number)
+        with suppress(InputError):  # `check` says more: the range
+            written = like(0, name, written)
+        return self.check(name, written)
 
     def words(self, value: int) -> str:
         return str(value)

@@ -2,17 +2,18 @@
 
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any
 
-from shapes_env.base.documents import Document, KeyPath, read_document
-from shapes_env.base.errors import InputError, check_version, suggestion
-from shapes_env.base.scalars import to_int
+from pydantic import Field
+
+from shapes_env.base.documents import Document, KeyPath, lowered, parse_document, read_bytes
+from shapes_env.base.errors import InputError, check_version
+from shapes_env.base.schema import Count, Section, converted, validated
 from shapes_env.game.arguments import read_rule_options
 from shapes_env.game.messages import refusal
 from shapes_env.game.state import Move
-from shapes_env.game.stored_rules import stored_options, version_for
+from shapes_env.migrations import RECORD_VERSION
 from shapes_env.records.record import MAX_NAME, Record, position_after
 from shapes_env.rendering.text import labels
 from shapes_env.rule_options import Rules
@@ -29,16 +30,32 @@ from shapes_env.rules import (
 )
 
 FORMAT = "shapes-game"
-FORMAT_VERSION = 2
 MAX_MOVES = 10_000
+
+
+class _WrittenMove(Section):
+    seat: Count | None = None
+    action: Count
+    dice: tuple[Count, ...] | None = None
+    receiver: Count | None = None
+
+
+class _WrittenGame(Section):
+    format: str
+    version: Count
+    rules: dict[str, Any] | None = None
+    players: tuple[Annotated[str, Field(min_length=1, max_length=MAX_NAME)], ...]
+    winner: Count | None = None
+    moves: list[Any] | None = Field(max_length=MAX_MOVES)
+    """Each is checked as it is replayed, when its turn is known."""
 
 
 def record_text(record: Record) -> str:
     """JSON, with one move to a line."""
     head = {
         "format": FORMAT,
-        "version": version_for(record.rules),
-        "rules": stored_options(record.rules),
+        "version": RECORD_VERSION,
+        "rules": record.rules.as_dict(),
         "players": record.players,
         "winner": record.winner,
     }
@@ -57,123 +74,90 @@ def _written(rules: Rules, move: Move) -> dict[str, Any]:
 
 
 def read_record(path: str | os.PathLike[str]) -> Record:
-    """The game in a record file. Reading replays it, and an error names the line and the turn.
+    """The game in a file from `shapes play`, the browser or `shapes evaluate --save`.
 
-    Args:
-        path: A file from `shapes play`, the browser or `shapes evaluate --save`.
+    Reading replays it, and an error names the line and the turn.
     """
-    return _Reader(read_document(Path(os.path.expanduser(path)))).record()  # noqa: PTH111
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    return parse_record(read_bytes(file), str(file))
 
 
-class _Reader:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.turn: int | None = None
+def parse_record(content: bytes, name: str) -> Record:
+    """The content is JSON, unless `name` says YAML."""
+    document = parse_document(content, name, usually_json=True)
+    head = {lowered(key): value for key, value in document.data.items()} if isinstance(document.data, dict) else {}
+    if lowered(head.get("format")) != FORMAT:
+        raise InputError(f'{name}: this is not a game record: it lacks "format": "{FORMAT}".')
+    check_version(name, converted(int, f"{name}: version", head.get("version")), RECORD_VERSION)
+    written = validated(_WrittenGame, document.data, document.where)
+    rules = _rules(written, document)
+    record = Record(rules, written.players, _replay(rules, written, document))
+    if "winner" in head and written.winner != record.winner:
+        found = "nobody wins" if record.winner is None else f"seat {record.winner} wins"
+        place = document.where(("winner",))
+        raise InputError(f"{place}: the winner is given as {json.dumps(written.winner)}, but by the moves {found}.")
+    return record
 
-    def refuse(self, path: KeyPath, cause: str) -> NoReturn:
-        turn = "" if self.turn is None else f", turn {self.turn}"
-        raise InputError(f"{self.document.where(path)}{turn}: {cause.rstrip('.')}{'.' * (cause[-1] != '?')}")
 
-    def record(self) -> Record:
-        data = self.document.data
-        if not isinstance(data, dict) or str(data.get("format")).strip().lower() != FORMAT:
-            self.refuse((), f'this is not a game record: it lacks "format": "{FORMAT}"')
-        check_version(self.document.source, self.number(("version",), data.get("version")), FORMAT_VERSION)
-        self.check_keys((), data, ("format", "version", "rules", "players", "winner", "moves"))
-        if "moves" not in data:
-            self.refuse((), "a record needs its moves")
-        players = self.players(data.get("players"))
-        rules = self.rules(data.get("rules") or {}, len(players))
-        record = Record(rules, players, self.moves(rules, labels(players), data["moves"] or []))
-        if "winner" in data:
-            stated = None if data["winner"] is None else self.number(("winner",), data["winner"])
-            if stated != record.winner:
-                found = "nobody wins" if record.winner is None else f"seat {record.winner} wins"
-                self.refuse(("winner",), f"the winner is given as {json.dumps(stated)}, but by the moves {found}")
-        return record
+def _rules(written: _WrittenGame, document: Document) -> Rules:
+    named = len(written.players)
+    try:
+        rules = Rules(**{"num_players": named} | read_rule_options(written.rules or {}))
+    except InputError as error:
+        raise InputError(f"{document.where(('rules',))}: {error}") from None
+    if rules.num_players != named:
+        place = document.where(("players",))
+        raise InputError(f"{place}: the rules are for {rules.num_players} players, and {named} are named.")
+    return rules
 
-    def check_keys(self, path: KeyPath, given: dict[str, Any], known: Sequence[str]) -> None:
-        for key in given:
-            if key not in known:
-                self.refuse((*path, key), f"unknown key {key!r:.40}. {suggestion(key, known)}")
 
-    def number(self, path: KeyPath, given: Any, name: str = "") -> int:
+def _replay(rules: Rules, written: _WrittenGame, document: Document) -> tuple[Move, ...]:
+    moves: list[Move] = []
+    position, turn, names = opening(rules), 0, labels(written.players)
+
+    def where(path: KeyPath) -> str:
+        return f"{document.where(('moves', len(moves), *path))}, turn {turn}"
+
+    for given in written.moves or []:
+        turn += position.gift is None
+        move = validated(_WrittenMove, given, where)
         try:
-            number = to_int(given)
+            _check_action(rules, position, move, names)
+            moves.append(Move(position, move.action, _throw(rules, position, move)))
         except InputError as error:
-            self.refuse(path, f"{name or path[-1]}: {error}")
-        if abs(number) > 10**9:
-            self.refuse(path, f"{name or path[-1]}: {given} is too large")
-        return number
+            raise InputError(f"{where(())}: {error}") from None
+        position = position_after(rules, moves[-1])
+    return tuple(moves)
 
-    def players(self, given: Any) -> tuple[str, ...]:
-        if not isinstance(given, list):
-            self.refuse(("players",), "players must be a list of names, one for each seat")
-        for seat, name in enumerate(given):
-            if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
-                self.refuse(("players", seat), f"a player's name is text of 1 to {MAX_NAME} characters")
-        return tuple(given)
 
-    def rules(self, given: Any, players: int) -> Rules:
-        if not isinstance(given, dict):
-            self.refuse(("rules",), 'rules must be a mapping, such as {"goal": 9}')
-        try:
-            rules = Rules.of(**{"num_players": players} | read_rule_options(given))
-        except InputError as error:
-            self.refuse(("rules",), str(error))
-        if rules.num_players != players:
-            self.refuse(("players",), f"the rules are for {rules.num_players} players, and {players} are named")
-        return rules
+def _check_action(rules: Rules, position: Position, move: _WrittenMove, names: list[str]) -> None:
+    if (seat := winner(rules, position)) is not None:
+        raise InputError(f"{names[seat]} has already won.")
+    if move.seat not in (None, position.to_move):
+        raise InputError(f"seat {position.to_move} is to move, not seat {move.seat}.")
+    if move.action not in range(rules.num_actions):
+        raise InputError(f"actions are 0 to {rules.num_actions - 1}, not {move.action}.")
+    if move.action not in legal_actions(rules, position):
+        raise InputError(refusal(rules, position, move.action, names[position.to_move]))
 
-    def moves(self, rules: Rules, names: Sequence[str], given: Any) -> tuple[Move, ...]:
-        if not isinstance(given, list):
-            self.refuse(("moves",), "moves must be a list")
-        if len(given) > MAX_MOVES:
-            self.refuse(("moves",), f"{len(given):,} moves are more than the limit of {MAX_MOVES:,}")
-        moves: list[Move] = []
-        position, self.turn = opening(rules), 0
-        for index, written in enumerate(given):
-            self.turn += position.gift is None
-            if (seat := winner(rules, position)) is not None:
-                self.refuse(("moves", index), f"{names[seat]} has already won")
-            moves.append(self.move(("moves", index), written, rules, position, names[position.to_move]))
-            position = position_after(rules, moves[-1])
-        self.turn = None
-        return tuple(moves)
 
-    def move(self, path: KeyPath, given: Any, rules: Rules, position: Position, mover: str) -> Move:
-        if not isinstance(given, dict):
-            self.refuse(path, 'a move is a mapping, such as {"seat": 0, "action": 0, "dice": [1, 3]}')
-        self.check_keys(path, given, ("seat", "action", "dice", "receiver"))
-        if "seat" in given and (seat := self.number((*path, "seat"), given["seat"])) != position.to_move:
-            self.refuse(path, f"seat {position.to_move} is to move, not seat {seat}")
-        action = self.number((*path, "action"), given.get("action"))
-        if not 0 <= action < rules.num_actions:
-            self.refuse(path, f"actions are 0 to {rules.num_actions - 1}, not {action}")
-        if action not in legal_actions(rules, position):
-            self.refuse(path, refusal(rules, position, action, mover))
-        if action == ROLL:
-            return Move(position, action, self.throw(path, given, rules, position))
-        if given.get("dice") or given.get("receiver"):
-            self.refuse(path, "only a roll has dice or a receiver")
-        return Move(position, action, None)
-
-    def throw(self, path: KeyPath, given: dict[str, Any], rules: Rules, position: Position) -> Throw:
-        if not isinstance(given.get("dice"), list) or len(given["dice"]) not in (2, 3):
-            self.refuse(path, "a roll needs a list of two or three dice")
-        dice = tuple(self.number((*path, "dice"), die, "a die") for die in given["dice"])
-        if any(die not in FACES for die in dice):
-            self.refuse(path, f"a die shows 1 to 6, so the dice {list(dice)} are impossible")
-        third = needs_third_die(rules, position.hands[position.to_move], dice[0], dice[1])
-        if len(dice) != 2 + third:
-            self.refuse(path, f"{dice[0]}-{dice[1]} takes {'a' if third else 'no'} third die here")
-        if not needs_receiver(rules, *dice[:2]):
-            if given.get("receiver") is not None:
-                self.refuse(
-                    path, "only a double that costs a gift, under gift=random with three or more, has a receiver"
-                )
-            return Throw(dice)
-        receiver = self.number((*path, "receiver"), given.get("receiver"))
-        if not 0 <= receiver < rules.num_players or receiver == position.to_move:
-            self.refuse(path, f"the receiver must be another player's seat, not {receiver}")
-        return Throw(dice, (receiver - position.to_move) % rules.num_players)
+def _throw(rules: Rules, position: Position, move: _WrittenMove) -> Throw | None:
+    dice, receiver = move.dice or (), move.receiver
+    if move.action != ROLL:
+        if dice or receiver is not None:
+            raise InputError("only a roll has dice or a receiver.")
+        return None
+    if len(dice) not in (2, 3):
+        raise InputError("a roll needs a list of two or three dice.")
+    if any(die not in FACES for die in dice):
+        raise InputError(f"a die shows 1 to 6, so the dice {list(dice)} are impossible.")
+    third = needs_third_die(rules, position.hands[position.to_move], dice[0], dice[1])
+    if len(dice) != 2 + third:
+        raise InputError(f"{dice[0]}-{dice[1]} takes {'a' if third else 'no'} third die here.")
+    if not needs_receiver(rules, dice[0], dice[1]):
+        if receiver is not None:
+            raise InputError("only a double that costs a gift, under gift=random with three or more, has a receiver.")
+        return Throw(dice)
+    if receiver is None or receiver not in range(rules.num_players) or receiver == position.to_move:
+        raise InputError(f"the receiver must be another player's seat, not {json.dumps(receiver)}.")
+    return Throw(dice, (receiver - position.to_move) % rules.num_players)

@@ -7,15 +7,13 @@ from itertools import accumulate
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.display import notebook_html
-from shapes_env.base.markup import embedded_image, lines, tag
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.game.policies import Policy, ask, draw
 from shapes_env.game.state import Game, Move
-from shapes_env.rendering.notebook import table_png
-from shapes_env.rendering.text import labels, move_text, printable, rules_text, status_text
+from shapes_env.rendering.notebook import game_html
+from shapes_env.rendering.text import labels, printable, status_text
 from shapes_env.rule_options import Rules
 from shapes_env.rules import (
     GIVE,
@@ -83,15 +81,7 @@ class Record:
         return status_text(self.rules, self.position, self.labels)
 
     def _repr_html_(self) -> str:
-        rules, names = self.rules, self.labels
-        picture = table_png(rules, self.position, self.moves[-1] if self.moves else None, names)
-        steps = zip(self.moves, self.positions[1:], strict=True)
-        moves = lines(tag("li", move_text(rules, move, after, names)) for move, after in steps)
-        return notebook_html(
-            tag("p", f"{rules_text(rules)}. {self.ending}"),
-            embedded_image(picture, "image/png", "The last position"),
-            tag("details", tag("summary", f"Moves: {len(self.moves):,}"), tag("ol", moves)),
-        )
+        return game_html(self.rules, self.moves, self.positions, self.labels, self.ending)
 
 
 def position_after(rules: Rules, move: Move) -> Position:

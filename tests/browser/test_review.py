@@ -129,7 +129,7 @@ def test_a_file_that_is_no_record_gets_a_clear_error(page):
     for content, error in [
         (b"", "game.json: this is not a game record"),
         (b"\x89PNG\r\n\x1a\n\xff", "game.json, line 1: this is not UTF-8"),
-        (stored[:300], "not valid YAML or JSON"),
+        (stored[:300], "not valid JSON"),
         (stored.replace(b"[5, 3]", b"[5, 7]"), "game.json, line 12, turn 5: a die shows 1 to 6"),
         (stored.replace(b'"version": 1', b'"version": 99'), "game.json has format version 99, from a newer release"),
         (stored.ljust(MAX_BYTES + 1), "game.json is too large for a record. The limit is 4 MB."),

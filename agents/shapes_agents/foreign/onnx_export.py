@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +15,8 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.files import write_atomically
 from shapes_env.base.version import __version__
 from shapes_env.game.encoding import flags_of, hand_column
-from shapes_env.game.stored_rules import stored_options, version_for
+from shapes_env.game.mix import GameMix
+from shapes_env.migrations import ONNX_VERSION
 from shapes_env.rule_options import Rules
 from shapes_env.rules import GIVE, PAID_IN
 
@@ -34,10 +36,10 @@ def write_onnx(agent: Agent, path: Path) -> None:
     graph.add("ArgMax", "actions", masked, axis=1, keepdims=0)
     graph.add("Softmax", "probabilities", masked, axis=1)
     if agent.critic_gives_odds:
-        odds = graph.network("odds", features, agent.critic, agent.activation)
+        critic_logits = graph.network("critic_logits", features, agent.critic, agent.activation)
         loss = np.array(1 / (rules.num_players - 1))
-        chances = graph.add("Softmax", "chances", odds, axis=1)
-        gains = graph.add("Mul", "gains", chances, graph.constant("win_over_loss", 1 + loss))
+        wins = graph.add("Softmax", "win_probabilities", critic_logits, axis=1)
+        gains = graph.add("Mul", "gains", wins, graph.constant("win_over_loss", 1 + loss))
         graph.add("Sub", "values", gains, graph.constant("loss", loss))
     else:
         graph.network("values", features, agent.critic, agent.activation)
@@ -55,12 +57,22 @@ def write_onnx(agent: Agent, path: Path) -> None:
         producer_name="shapes-env",
         producer_version=__version__,
     )
-    about = {"version": version_for(rules), "rules": stored_options(rules), "provenance": dict(agent.provenance)}
-    if agent.trained_for is not None and agent.trained_for.lacks(rules):
-        about["trained_for"] = {"rules": stored_options(agent.trained_for.main), "games": agent.trained_for.lists()}
-    helper.set_model_props(model, {METADATA_KEY: json.dumps(about)})
+    helper.set_model_props(model, {METADATA_KEY: json.dumps(_metadata(agent))})
     onnx.checker.check_model(model, full_check=True)
     write_atomically(path, model.SerializeToString())
+
+
+def _metadata(agent: Agent) -> dict[str, Any]:
+    """The graph is for one game. If the agent learned that game, the others that it learned do not matter."""
+    games = agent.trained_for
+    if games is None or not games.lacks(agent.rules):
+        games = GameMix.of(agent.rules)
+    return {
+        "version": ONNX_VERSION,
+        "rules": agent.rules.as_dict(),
+        "trained_for": {"rules": games.main.as_dict(), "games": games.lists()},
+        "provenance": dict(agent.provenance),
+    }
 
 
 def _legal_actions(graph: "_Graph", rules: Rules) -> str:

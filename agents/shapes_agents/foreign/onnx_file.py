@@ -15,10 +15,9 @@ from shapes_env.base.errors import InputError, check_version, require_extra
 from shapes_env.game.masking import check_masking, choose, first_legal_instead
 from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import check_fits
-from shapes_env.game.stored_rules import check_options_known
+from shapes_env.migrations import ONNX_VERSION, check_options_known, upgrade_onnx
 from shapes_env.rule_options import Rules
 
-FORMAT_VERSION = 2
 METADATA_KEY = "shapes"
 
 _ROWS_AT_ONCE = 8192
@@ -102,7 +101,7 @@ class OnnxPolicy:
             raise InputError(f"{self.__name__} gives scores that are NaN.")
         if self.sample:
             unmasked, masked = answer, answer * masks
-            with np.errstate(invalid="ignore"):  # if no legal action has a chance, `ask` refuses the NaN
+            with np.errstate(invalid="ignore"):  # if no legal action has any probability, `ask` refuses the NaN
                 masked = masked / masked.sum(axis=1, keepdims=True)
         else:
             unmasked, masked = answer.argmax(axis=1), np.where(masks, answer, -np.inf).argmax(axis=1)
@@ -160,10 +159,10 @@ def _recorded_rules(path: Path, metadata: dict[str, str]) -> tuple[Rules | None,
         version = about["version"]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise damaged from None
-    check_version(str(path), version, FORMAT_VERSION)
+    check_version(str(path), version, ONNX_VERSION)
     check_options_known(str(path), about.get("rules"))
     try:
-        training = about.get("trained_for", {"rules": about["rules"], "games": {}})
+        training = upgrade_onnx(about)["trained_for"]
         return Rules.of(**about["rules"]), GameMix.of(Rules.of(**training["rules"]), **training["games"])
     except (ValueError, LookupError, TypeError):
         raise damaged from None

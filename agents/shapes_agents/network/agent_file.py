@@ -12,31 +12,28 @@ from shapes_agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.mix import GameMix
-from shapes_env.game.stored_rules import check_options_known, stored_options, version_for
+from shapes_env.migrations import AGENT_VERSION, check_options_known, upgrade_agent
 from shapes_env.rule_options import Rules
 
-FORMAT_VERSION = 3
-"""Version 3 adds the key `network`. A file that has no use for it gets an earlier version."""
-
-_GENERAL, _ODDS = "general", "odds"
+_GENERAL, _CRITIC_LOGITS = "general", "odds"
+"""The values of the key `network`. It is null for an ordinary network whose critic ends in expected rewards."""
 
 
 def write_agent(agent: Agent, path: Path) -> None:
-    games = (agent.trained_for if agent.general is not None else None) or GameMix.of(agent.rules)
-    details = {"rules": stored_options(games.main), "activation": agent.activation, "provenance": agent.provenance}
-    if agent.general is not None:
-        details |= {"network": _GENERAL, "games": games.lists()}
-    elif agent.critic_gives_odds:
-        details |= {"network": _ODDS}
-    version = FORMAT_VERSION if "network" in details else version_for(agent.rules)
-    write_tensors(path, "agent", version, agent.tensors(), details)
+    details: dict[str, Any] = {"activation": agent.activation, "provenance": agent.provenance}
+    if agent.general is None:
+        details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_odds else None}
+    else:
+        games = agent.trained_for or GameMix.of(agent.rules)
+        details |= {"rules": games.main.as_dict(), "network": _GENERAL, "games": games.lists()}
+    write_tensors(path, "agent", AGENT_VERSION, agent.tensors(), details)
 
 
 def read_agent(path: Path) -> Agent:
-    tensors, details = read_tensors(path, "agent", FORMAT_VERSION)
+    tensors, details = read_tensors(path, "agent", AGENT_VERSION)
     check_options_known(str(path), details.get("rules"))
     try:
-        agent = _agent(tensors, details)
+        agent = _agent(tensors, upgrade_agent(details))
         if sound := _layers_fit(agent):
             compile_network(agent.features, agent.actor, agent.activation)
     except (LookupError, TypeError, ValueError):
@@ -48,11 +45,11 @@ def read_agent(path: Path) -> Agent:
 
 def _agent(tensors: dict[str, Array], details: dict[str, Any]) -> Agent:
     rules, activation, provenance = Rules.of(**details["rules"]), details["activation"], details["provenance"]
-    if details.get("network") == _GENERAL:
+    if details["network"] == _GENERAL:
         general, games = GeneralNetwork(*layers_of(tensors)), GameMix.of(rules, **details["games"])
         return Agent.from_general(general, rules, activation, provenance=provenance, trained_for=games)
-    gives_odds = {None: False, _ODDS: True}[details.get("network")]
-    return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_odds=gives_odds)
+    gives_logits = {None: False, _CRITIC_LOGITS: True}[details["network"]]
+    return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_odds=gives_logits)
 
 
 def _layers_fit(agent: Agent) -> bool:

@@ -8,6 +8,7 @@ import pytest
 
 import shapes_env
 from shapes_env import InputError, Rules, read_record
+from shapes_env.base.documents import yaml_text
 from shapes_env.engine.playouts import play_games
 from shapes_env.exact.by_name import resolve
 from shapes_env.records.files import MAX_MOVES, record_text
@@ -102,8 +103,9 @@ def test_a_seed_gives_the_same_dice_whatever_the_agents_draw():
         re.sub(r"(?<=[ \[])(\d)(?=[,\]}])", r'"\1"', TEXT),
         TEXT.replace("spill", "SPILL").replace('"goal": 3', '"Goal": 3e0'),
         re.sub(r'"seat": \d, |"winner": 0,|"num_players": 2, ', "", TEXT),
+        re.sub(r'"\w+":', lambda key: key[0].upper(), TEXT),
     ],
-    ids=["byte-order mark", "windows", "comment and tabs", "quoted numbers", "letter case", "optional keys"],
+    ids=["byte-order mark", "windows", "comment and tabs", "quoted numbers", "letter case", "optional keys", "keys"],
 )
 def test_a_record_reads_the_same_however_it_was_saved(content, read):
     assert read(content) == read_record(STORED)
@@ -115,7 +117,7 @@ def test_a_record_reads_the_same_however_it_was_saved(content, read):
         (3, {"action": 2}, "Zoë cannot exchange triangles: has 0, needs 3"),
         (3, {"action": 4}, "actions are 0 to 3"),
         (3, {"action": 0, "dice": [7, 1]}, "a die shows 1 to 6"),
-        (3, {"action": 0, "dice": [2.5, 1]}, "a die: must be a whole number"),
+        (3, {"action": 0, "dice": [2.5, 1]}, "dice.0: must be a whole number"),
         (3, {"action": 0, "dice": [1, 2, 3]}, "1-2 takes no third die"),
         (2, {"action": 0, "dice": [6, 6]}, "6-6 takes a third die"),
         (3, {"action": 0}, "a roll needs a list of two or three dice"),
@@ -123,7 +125,7 @@ def test_a_record_reads_the_same_however_it_was_saved(content, read):
         (3, {"action": 0, "dice": [1, 1], "receiver": 1}, "has a receiver"),
         (7, {"action": 1, "dice": [1, 2]}, "only a roll has dice"),
         (3, {"action": 0, "die": [1, 2]}, "Did you mean 'dice'"),
-        (3, "roll", "a move is a mapping"),
+        (3, "roll", "must hold keys and values"),
         (14, {"action": 0, "dice": [1, 2]}, "Zoë has already won"),
     ],
 )
@@ -152,7 +154,7 @@ def test_choosing_a_gift_belongs_to_the_turn_of_its_roll(read):
         ({"winner": 1}, "by the moves seat 0 wins"),
         ({"moves": []}, "by the moves nobody wins"),
         ({"players": ["a", "b", "c"]}, "for 2 players, and 3 are named"),
-        ({"players": ["a", "b" * 201]}, "1 to 200 characters"),
+        ({"players": ["a", "b" * 201]}, "at most 200 characters"),
         ({"rules": {"gaol": 3}}, "Did you mean 'goal'"),
         ({"moves": [0] * (MAX_MOVES + 1)}, "limit of 10,000"),
     ],
@@ -174,6 +176,16 @@ def test_a_damaged_record_is_refused_or_is_still_a_legal_game(read):
         else:
             assert record.moves == read_record(STORED).moves
     assert refused > 450
+
+
+def test_a_record_is_written_at_the_newest_version_with_every_rule_option():
+    written = json.loads(record_text(read_record(STORED)))
+    assert (written["version"], list(written["rules"])) == (2, list(Rules().as_dict()))
+
+
+def test_a_record_may_be_yaml_if_its_name_says_so(tmp_path):
+    (tmp_path / "game.yaml").write_text(yaml_text(json.loads(TEXT)), encoding="utf-8")
+    assert read_record(tmp_path / "game.yaml") == read_record(STORED)
 
 
 def test_a_record_cut_off_anywhere_is_refused(read):

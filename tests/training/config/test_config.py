@@ -1,12 +1,14 @@
 import json
 import re
+from collections import UserDict, UserList
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 
-from shapes_env import InputError
+from shapes_env import InputError, Rules
 from shapes_training import Config, load_config
-from shapes_training.config.files import config_text, presets_folder
+from shapes_training.config.files import build_config, config_text, presets_folder
 
 
 @pytest.fixture
@@ -28,10 +30,31 @@ def test_each_preset_loads_and_survives_being_written(preset, write):
     assert load_config(write(json.dumps(config.model_dump(), indent="\t"), "c.json")) == config
 
 
-def test_a_config_that_names_no_newer_key_trains_as_it_did():
-    config = load_config({"version": 1})
-    assert (config.algorithm, config.league.wide_starts, config.league.late_starts) == ("ppo", 0, 0)
-    assert not config.ppo.every_seat
+def test_any_mapping_and_any_sequence_mean_what_a_dict_and_a_list_do():
+    league = {"opponents": ["trader", "greedy"], "starts": {"wide": 1}}
+    plain = {"extends": "perilous", "game": {"goal": 3}, "league": league}
+    other_league = UserDict(opponents=UserList(league["opponents"]), starts=MappingProxyType(league["starts"]))
+    other = UserDict(plain | {"game": UserDict(goal=3), "league": other_league})
+    assert load_config(other) == load_config("perilous", {"game": other["game"], "league": other_league})
+    assert load_config(other) == load_config(plain)
+    assert load_config(other).game.rules == Rules(goal=3, doubles="perilous")
+
+
+def test_an_override_is_blamed_at_the_place_where_it_was_written():
+    with pytest.raises(InputError, match=r"^sweep.yaml, line 3: ppo.gamma: must be less than or equal to 1"):
+        build_config("smoke", {"ppo.gamma": 2}, {"ppo.gamma": "sweep.yaml, line 3"})
+
+
+def test_a_list_needs_no_spaces_and_a_thousands_comma_is_not_misread():
+    assert load_config("smoke", {"network.actor": "[8,100]"}).network.actor == (8, 100)
+    with pytest.raises(InputError, match=r"--set network\.actor.*a comma ends a number"):
+        load_config("smoke", {"network.actor": "[1,024]"})
+
+
+@pytest.mark.parametrize("key", ["clip_range", "vf_coef", "learning_rate", "learning_rate.end", "ent_coef.start"])
+def test_a_coefficient_too_large_for_float32_is_refused(key):
+    with pytest.raises(InputError, match=rf"--set ppo\.{key}: .*must be at most 1e\+30, not 1e\+300"):
+        load_config("smoke", {f"ppo.{key}": "1e300"})
 
 
 def test_keys_of_the_algorithm_that_is_not_used_get_a_warning(write):
@@ -89,9 +112,9 @@ def test_paths_are_relative_to_the_file_that_names_them(write, tmp_path):
         ("seed: 1\ntotal_step: 5", "c.yaml, line 2: total_step: unknown key. Did you mean 'total_steps'"),
         ("ppo:\n  gama: 1", "line 2: ppo.gama: unknown key. Did you mean 'gamma'"),
         ("gamma: 1", "Did you mean 'ppo.gamma'"),
-        ("ppo:\n  gamma: 0,99", "line 2: ppo.gamma: the comma in '0,99' is ambiguous"),
+        ("ppo:\n  gamma: 0,99", "line 2: ppo.gamma: must be a number, written like 0.5, .* not '0,99'"),
         ("ppo:\n  gamma: 2", "line 2: ppo.gamma: must be less than or equal to 1"),
-        ("seed: lucky", "line 1: seed: must be a number"),
+        ("seed: lucky", "line 1: seed: must be a whole number"),
         ("seed:", "line 1: seed: needs a value"),
         ("device:", "line 1: device: needs a value"),
         ("extends:", "line 1: extends: must be one preset or file"),
@@ -105,7 +128,7 @@ def test_paths_are_relative_to_the_file_that_names_them(write, tmp_path):
         ("league: {opponents: {trader: 0}}", "weight above 0"),
         ("league: {opponents: {trader: 1, Trader: 2}}", "given twice"),
         ("extends: default\ngame: {num_players: 3}\nmonitor: {quick_grade: true}", "quick_grade is for two players"),
-        ("version: 2\nnew_key: 1", "newer release"),
+        ("version: 99\nnew_key: 1", "newer release"),
         ("extends: smok", "line 1: extends: Unknown preset 'smok'.*Did you mean 'smoke'"),
         ("extends: c.yaml", "in a circle"),
         ("- 1", "must hold keys and values"),
@@ -149,11 +172,6 @@ def test_the_manual_lists_every_key():
     [
         ("dqn", {"game.goal": "[2,3]"}, "--set game.goal: a run that mixes games needs the algorithm ppo, not dqn."),
         ("dqn", {"network.general": True}, "--set network.general: network.general needs the algorithm ppo, not dqn."),
-        (
-            "smoke",
-            {"ppo.impatience": 0.1},
-            "--set ppo.impatience: ppo.impatience needs ppo.every_seat or a general network.",
-        ),
         (
             "default",
             {"game.num_players": 3, "monitor.quick_grade": True},

@@ -2,16 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import yaml
-
 from shapes_agents.specs import Spec
-from shapes_env.base.documents import Document, KeyPath, parse_document, read_document
+from shapes_env.base.documents import Document, KeyPath, lowered, parse_document, read_document, yaml_text
 from shapes_env.base.errors import InputError, suggestion
-from shapes_training.config.schema import Section, lowered, validated
+from shapes_env.base.schema import Section, validated
 from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config, Schedule
 from shapes_training.migrations import old_base, upgrade_config
 
@@ -47,22 +45,39 @@ def load_config(source: ConfigSource = "default", overrides: Mapping[str, Any] |
     """Read and check a config. An error names the key, and in a file its line.
 
     Args:
-        source: A preset's name, a YAML file, a dict of the same form, or a `Config`.
+        source: A preset's name, a YAML or JSON file, a mapping of the same form, or a `Config`.
         overrides: Values by dotted key, such as `{"ppo.gamma": 0.99}`. They apply last.
     """
+    return build_config(source, overrides or {}, places={})
+
+
+def build_config(source: ConfigSource, overrides: Mapping[str, Any], places: Mapping[str, str]) -> Config:
+    """`places` says by dotted key where an override was written, if not after `--set`: such as `sweep.yaml, line 3`."""
     draft = _Draft()
     is_preset = False
     if isinstance(source, Config | Mapping):
-        data = source.model_dump() if isinstance(source, Config) else dict(source)
+        data = source.model_dump() if isinstance(source, Config) else _plain(source)
         in_source = draft.extend(Document("The config", data), Path(), ())
     else:
         file = find_file(source, presets_folder())
         in_source, is_preset = draft.add_file(file, ()), file.parent == presets_folder()
-    overridden = [path for key, value in (overrides or {}).items() for path in draft.override(key, value)]
-    config = validated(Config, upgrade_config(draft.data), draft.where, list(draft.origins))
+    overridden = []
+    for key, value in _plain(overrides).items():
+        overridden += draft.override(key, value, places.get(key, f"--set {key}"))
+    draft.upgrade("--set")
+    config = validated(Config, draft.data, draft.where, list(draft.origins))
     for paths in ([] if is_preset else in_source, overridden):
         _warn_of_idle_keys(paths, config.algorithm, draft)
     return config
+
+
+def _plain(value: Any) -> Any:
+    """A copy in dicts and lists, of mappings and sequences of any class, such as OmegaConf's."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | range):
+        return [_plain(each) for each in value]
+    return value
 
 
 def _warn_of_idle_keys(paths: list[KeyPath], algorithm: str, draft: "_Draft") -> None:
@@ -70,12 +85,12 @@ def _warn_of_idle_keys(paths: list[KeyPath], algorithm: str, draft: "_Draft") ->
     idle = [path for path in paths if path[0] in ALGORITHMS and path[0] != algorithm]
     if idle and not any(path[0] == algorithm for path in paths):
         key = ".".join(map(str, idle[0]))
-        warnings.warn(f"{draft.where(idle[0])}: {key} has no effect, since the algorithm is {algorithm}.", stacklevel=3)
+        warnings.warn(f"{draft.where(idle[0])}: {key} has no effect, since the algorithm is {algorithm}.", stacklevel=4)
 
 
 def config_text(config: Config) -> str:
     """A file that `load_config` reads back as the same config."""
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    return yaml_text(config.model_dump(mode="json"))
 
 
 class _Draft:
@@ -124,25 +139,28 @@ class _Draft:
         for path, value, place in values:
             if path != ("extends",):
                 self._set(path, value, place, folder)
-        self.data = upgrade_config(self.data)
+        self.upgrade(document.source)
         return [path for path, _, _ in values]
 
-    def override(self, key: str, value: Any) -> list[KeyPath]:
-        place = f"--set {key}"
+    def upgrade(self, source: str) -> None:
+        try:
+            self.data = upgrade_config(self.data)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+
+    def override(self, key: str, value: Any, place: str) -> list[KeyPath]:
         if isinstance(value, str) and lowered(value)[:1] in ("[", "{"):
-            value = parse_document(value, place).data
+            value = parse_document(os.fsencode(value), place).data
         elif lowered(value) in ("", "null"):
             value = None
         *parents, last = key.split(".", len(_OPPONENTS) if lowered(key).startswith("league.opponents.") else -1)
-        if tuple(map(lowered, parents)) == _OPPONENTS:
-            # One opponent's weight changes, where a whole mapping would replace the league.
-            others = self.data["league"]["opponents"]
-            weights = (others if isinstance(others, dict) else {}) | {_anchored(last, Path(), place): value}
-            self._set(_OPPONENTS, weights, place, Path())
-            return [_OPPONENTS]
-        if tuple(map(lowered, parents)) == _STARTS:
-            self._set(_STARTS, self.data["league"]["starts"] | {lowered(last): value}, place, Path())
-            return [_STARTS]
+        section = tuple(map(lowered, parents))
+        if section in (_OPPONENTS, _STARTS):
+            # One weight changes, where a whole mapping would replace them all.
+            name = _anchored(last, Path(), place) if section == _OPPONENTS else lowered(last)
+            others = self.data["league"][section[-1]] if isinstance(self.data["league"], dict) else None
+            self._set(section, (others if isinstance(others, dict) else {}) | {name: value}, place, Path())
+            return [section]
         nested = {last: value}
         for parent in reversed(parents):
             nested = {parent: nested}

@@ -1,0 +1,31 @@
+"""Records, agent files and ONNX metadata are written at their newest versions, and upgraded as they are read.
+
+Older files lack the rule options that came later. That needs no upgrade, since an option's default is the game as it
+was before the option. Records have changed in no other way.
+"""
+
+from typing import Any
+
+from shapes_env.base.errors import InputError
+from shapes_env.rule_options import OPTIONS
+
+RECORD_VERSION = 2
+AGENT_VERSION = 3
+ONNX_VERSION = 2
+
+
+def upgrade_agent(details: dict[str, Any]) -> dict[str, Any]:
+    """Before version 3 there was one kind of network, and no key to name it."""
+    return {"network": None} | details
+
+
+def upgrade_onnx(about: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.1 left out `trained_for` if the agent had learned the game that it was exported for."""
+    return {"trained_for": {"rules": about.get("rules"), "games": {}}} | about
+
+
+def check_options_known(source: str, stored: Any) -> None:
+    """Tell a file with the rules of a newer release from a damaged one."""
+    for name in stored if isinstance(stored, dict) else ():
+        if name not in OPTIONS:
+            raise InputError(f"{source} has the rule option {name!r:.40}, from a newer release: upgrade shapes-env.")
