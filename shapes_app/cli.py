@@ -2,17 +2,45 @@
 
 import os
 import sys
+import traceback
 import warnings
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from shapes_app.commands import compare, ecosystem, exact, exploit, games, matches, training
 from shapes_app.output import note
-from shapes_app.user_errors import showing_user_errors
 from shapes_env import InputError, __version__
 from shapes_env.base.installation import MissingLibraryError, explaining_missing_libraries
+
+_MODULES_THAT_CALL_USERS = ("shapes_env.game.policies", "shapes_agents.foreign.user_code")
+
+
+def _showing_user_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """An error in a user's own policy must not pass for the command's.
+
+    Typer takes `EOFError` for Ctrl-D and `BrokenPipeError` for `| head`, and `sys.exit()` looks like success.
+    """
+
+    @wraps(command)
+    def run(*arguments: Any, **options: Any) -> None:
+        try:
+            command(*arguments, **options)
+        except (EOFError, OSError, SystemExit) as error:
+            if not isinstance(error, EOFError) and not _is_from_a_user(error):
+                raise
+            note("".join(traceback.format_exception(error)).rstrip())
+            raise typer.Exit(1) from None
+
+    return run
+
+
+def _is_from_a_user(error: BaseException) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__name__") in _MODULES_THAT_CALL_USERS for frame, _ in frames)
+
 
 app = typer.Typer(
     help="Train, measure and play agents for Shapes.",
@@ -25,7 +53,7 @@ app = typer.Typer(
 
 for group in (training, compare, matches, exact, exploit, games, ecosystem):
     for command in group.COMMANDS:
-        app.command()(showing_user_errors(command))
+        app.command()(_showing_user_errors(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -24,9 +24,9 @@ def hundredths(probability: float) -> int:
     return math.floor(_CERTAIN * probability + 0.5)
 
 
-def parts_of(whole: int, chances: Sequence[float]) -> list[int]:
-    """Whole numbers in proportion to `chances` that add up to `whole`, by the largest remainder method."""
-    exact = [whole * chance / sum(chances) for chance in chances]
+def parts_of(whole: int, probabilities: Sequence[float]) -> list[int]:
+    """Whole numbers in proportion to `probabilities` that add up to `whole`, by the largest remainder method."""
+    exact = [whole * probability / sum(probabilities) for probability in probabilities]
     parts = [math.floor(each) for each in exact]
     by_remainder = sorted(range(len(parts)), key=lambda seat: parts[seat] - exact[seat])
     for seat in by_remainder[: whole - sum(parts)]:

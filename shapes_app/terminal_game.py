@@ -118,15 +118,14 @@ class TerminalGame:
         return judge_for(self.rules)
 
     def _hint(self, position: Position) -> None:
-        chances = self._judge.action_chances([position])[0, :, position.to_move]
-        best = int(best_actions(chances))
+        values = self._judge.action_chances([position])[0, :, position.to_move]
+        best = int(best_actions(values))
         if self._judge.actions_are_exact([position])[0]:
             play = "perfect" if self._judge.source == "solution" else "equilibrium"
-            say(f"Your chance to win, with {play} play from here on:")
+            say(f"Your win probability, with {play} play from here on:")
         else:
-            reason = ", since a hand is too large for the solution" * (self._judge.source != "critic")
-            say(f"Your chance to win, as an estimate{reason}:")
-        for action in np.flatnonzero(np.isfinite(chances)).tolist():
-            say(
-                f"  {chances[action]:7.2%}  {choice_text(position, action, self.names)}{'  <- best' * (action == best)}"
-            )
+            reason = "" if self._judge.source == "critic" else ", since a hand is too large for the solution"
+            say(f"Your win probability, as an estimate{reason}:")
+        for action in np.flatnonzero(np.isfinite(values)).tolist():
+            mark = "  <- best" if action == best else ""
+            say(f"  {values[action]:7.2%}  {choice_text(position, action, self.names)}{mark}")

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes but the line feed, overrides of the writing direction, and surrogates. `str.isprintable` would also
+# refuse the wide spaces and joiners that names and emoji are written with.
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _DASHES_UNDER_THE_HEADER = "    \n    \n -- \n    \n    \n    \n    \n    \n"
 _NO_WRAPPING = 100_000
 
@@ -111,7 +113,3 @@ def _templates_in(folder: Path) -> "Environment":
     )
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return templates
-
-
-def notebook_html(*parts: str) -> str:
-    return render(_TEMPLATES / "result.html", blocks=[Markup(part) for part in parts])

@@ -138,9 +138,11 @@ def _draw_row(sheet: _Sheet, left: int, middle: int, shape: Shape, count: int, s
 def _draw_strip(sheet: _Sheet, top: int, move: Move | None, words: str, status: str) -> None:
     sheet.pen.rectangle((0, top, sheet.image.width, sheet.image.height), DARK_FELT)
     dice = move.throw.dice if move is not None and move.throw is not None else ()
-    faces = [
-        sprites.die(face, _DIE, GOLD if place < 2 and dice[0] == dice[1] else PAPER) for place, face in enumerate(dice)
-    ] or [sprites.plate(_DIE, _DIE, _DIE // 5, FELT)] * 2
+    if dice:
+        pair = GOLD if dice[0] == dice[1] else PAPER
+        faces = [sprites.die(face, _DIE, fill) for face, fill in zip(dice, (pair, pair, PAPER), strict=False)]
+    else:
+        faces = [sprites.plate(_DIE, _DIE, _DIE // 5, FELT)] * 2
     for place, sprite in enumerate(faces):
         sheet.put(sprite, _GAP + place * (_DIE + 8), top + (_STRIP_HEIGHT - _DIE) // 2)
     left = _GAP + len(faces) * (_DIE + 8) + 10

@@ -1,35 +1,22 @@
 """The table and its moves in plain words."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from shapes_env.base.display import escaped
 from shapes_env.game.messages import action_name, player_name, shape_name
 from shapes_env.game.state import Move
 from shapes_env.rule_options import OPTIONS, Rules
-from shapes_env.rules import (
-    GIFT_OF_COST,
-    GIVE,
-    OCTAGON,
-    PAID_IN,
-    Position,
-    Shape,
-    cost_of,
-    winner,
-)
+from shapes_env.rules import GIFT_OF_COST, GIVE, OCTAGON, PAID_IN, Position, Shape, cost_of, winner
 
 _LONGEST_LABEL = 28
-
-# Control codes, line breaks, overrides of the writing direction, and surrogates. `str.isprintable` would also refuse
-# the wide spaces and joiners that names and emoji are written with.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str, longest: int) -> str:
     """One line that cannot steer a terminal. Where it is too long, its middle goes: a path keeps both ends."""
-    line = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    line = escaped(text).replace("\n", "\\n")
     head = (longest - 3) // 2
     return line if len(line) <= longest else f"{line[:head]}...{line[head + 3 - longest :]}"
 
@@ -47,12 +34,6 @@ def _look(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
-def _columns(text: str) -> int:
-    """The width of text in a terminal."""
-    spacing = [letter for letter in text if unicodedata.category(letter) not in ("Cf", "Me", "Mn")]
-    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in spacing)
-
-
 def seat_names(rules: Rules) -> list[str]:
     return [player_name(seat) for seat in range(rules.num_players)]
 
@@ -66,9 +47,8 @@ def rules_text(rules: Rules) -> str:
         for name, value in rules.as_dict().items()
         if value != getattr(standard, name)
     ]
-    return ", ".join(
-        [f"{rules.num_players} players", f"first to {rules.goal} square{'s' * (rules.goal > 1)}", *changed]
-    )
+    goal = "1 square" if rules.goal == 1 else f"{rules.goal} squares"
+    return ", ".join([f"{rules.num_players} players", f"first to {goal}", *changed])
 
 
 def choice_text(position: Position, action: int, names: Sequence[str]) -> str:
@@ -76,10 +56,6 @@ def choice_text(position: Position, action: int, names: Sequence[str]) -> str:
     if action > GIVE:
         return f"give to {names[(position.to_move + action - GIVE) % len(names)]}"
     return action_name(action)
-
-
-def dice_text(dice: Sequence[int]) -> str:
-    return f"{dice[0]}-{dice[1]}" + "".join(f", then {third}" for third in dice[2:])
 
 
 def move_text(rules: Rules, move: Move, after: Position, names: Sequence[str]) -> str:
@@ -91,7 +67,8 @@ def deed_text(rules: Rules, move: Move, after: Position, names: Sequence[str]) -
     """`move_text` without its subject."""
     if move.throw is not None:
         dice = move.throw.dice
-        return f"rolled {dice_text(dice)}{',' * (len(dice) > 2)} and {_outcome(rules, move, dice, after, names)}"
+        third = f", then {dice[2]}," if len(dice) > 2 else ""
+        return f"rolled {dice[0]}-{dice[1]}{third} and {_outcome(rules, move, dice, after, names)}"
     if move.action > GIVE:
         return _gift(move.before, after, names)
     paid = PAID_IN[move.action]
@@ -101,13 +78,15 @@ def deed_text(rules: Rules, move: Move, after: Position, names: Sequence[str]) -
 def table_text(
     rules: Rules, position: Position, last_move: Move | None = None, names: Sequence[str] | None = None
 ) -> str:
+    from rich.cells import cell_len  # rich loads only when needed
+
     names = names or seat_names(rules)
-    width = max(map(_columns, names))
+    width = max(map(cell_len, names))
     lines = [" " * (width + 2) + "".join(f"{shape_name(shape) + 's':>11}" for shape in Shape)]
     over = winner(rules, position) is not None
     for seat, hand in enumerate(position.hands):
         marker = ">" if seat == position.to_move and not over else " "
-        padding = " " * (width - _columns(names[seat]))
+        padding = " " * (width - cell_len(names[seat]))
         lines.append(f"{marker} {names[seat]}{padding}" + "".join(f"{count:>11}" for count in hand))
     if last_move is not None:
         lines.append(move_text(rules, last_move, position, names))
@@ -143,7 +122,7 @@ def _gift(before: Position, after: Position, names: Sequence[str]) -> str:
 def _outcome(rules: Rules, move: Move, dice: Sequence[int], after: Position, names: Sequence[str]) -> str:
     old, new = (position.hands[move.before.to_move] for position in (move.before, after))
     changes = [cards_text(abs(new[shape] - old[shape]), shape) for shape in Shape if new[shape] != old[shape]]
-    changed = " and ".join(filter(None, [", ".join(changes[:-1]), *changes[-1:]]))
+    changed = f"{', '.join(changes[:-1])} and {changes[-1]}" if len(changes) > 1 else "".join(changes)
     cost = cost_of(rules, dice[0], dice[1])
     if cost is None:
         return f"took {changed}"

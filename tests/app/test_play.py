@@ -75,7 +75,7 @@ def test_lines_typed_ahead_are_played_while_the_input_stays_open(start_shapes, t
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["trader", "--record", "taken.json"], "already exists"),
+        (["trader", "--record", "taken.json"], "exists: pass --overwrite"),
         (["trader", "--record", "taken.json/game.json"], "not a folder"),
         (["human", "trader", "trader", "--players", "2"], "3 seats are named"),
     ],
@@ -85,3 +85,13 @@ def test_a_game_that_cannot_be_played_or_saved_does_not_start(arguments, cause, 
     result = shapes("play", *arguments, status=2, input="r\n")
     assert cause in result.stderr
     assert (result.stdout, (tmp_path / "taken.json").read_text()) == ("", "precious")
+
+
+def test_a_record_replaces_a_file_only_when_asked(shapes, tmp_path):
+    (path := tmp_path / "game.json").write_text("precious")
+    command = ("play", "roller", "trader", "--rule", "goal=1", "--record", "game.json")
+    assert "--overwrite" in shapes(*command, status=2).stderr
+    assert path.read_text() == "precious"
+    shapes(*command, "--overwrite")
+    assert read_record(path).players == ("roller", "trader")
+    assert list(tmp_path.iterdir()) == [path]

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,30 @@ def test_the_experiment_in_the_manual_runs(tmp_path):
     ]
     assert all(0 < float(row["exploitability"]) < 0.5 for row in rows)
     assert Image.open(tmp_path / "curves.png").format == "PNG"
+
+
+@pytest.mark.slow
+def test_recording_matches_comparing_and_reporting_need_no_library_of_training(tmp_path):
+    installed, light = sysconfig.get_path("purelib"), tmp_path / "libraries"
+    light.mkdir()
+    for library in Path(installed).iterdir():
+        if not library.name.startswith(("torch", "stable_baselines3", "sb3_contrib", "tensorboard")):
+            (light / library.name).symlink_to(library)
+    script = f"""
+import sys
+sys.path[sys.path.index({installed!r})] = {str(light)!r}
+from shapes_app.cli import app
+from shapes_training import Recorder
+
+Recorder("mine", games=200, goal=1).record("trader", 1)
+app(["compare", "mine", "--out", "compared.html"], standalone_mode=False)
+app(["tournament", "trader", "pretrained", "--games", "200", "--rule", "goal=1"], standalone_mode=False)
+app(["report", sys.argv[1], "--out", "report.html"], standalone_mode=False)
+"""
+    run = Path(__file__).parents[2] / "fixtures" / "sweep-v1" / "setting-000" / "seed-5"
+    result = subprocess.run([sys.executable, "-c", script, run], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "Ranked by exploitability" in result.stdout
+    assert "Elo" in result.stdout
+    assert "Costliest mistakes" in (tmp_path / "report.html").read_text("utf-8")
+    assert sorted(path.name for path in (tmp_path / "mine").glob("[!.]*")) == ["metrics.jsonl", "recording.json"]

@@ -12,7 +12,7 @@ from shapes_env import exact
 from shapes_env.exact.costs import action_costs
 from shapes_env.rule_options import Rules
 from shapes_training import evaluate, tournament
-from shapes_training.evaluation.ratings import fit_ratings
+from shapes_training.evaluation.tournaments import fit_ratings
 
 GOAL = 3
 

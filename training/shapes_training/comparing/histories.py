@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from shapes_env.base.errors import InputError, check_version
-from shapes_env.game.stored_rules import check_options_known
+from shapes_env.migrations import check_options_known
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import Config
 from shapes_training.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, find_learners, read_json

@@ -76,10 +76,9 @@ class Match(Displayed):
 def matches_table(matches: Sequence[Match]) -> Table:
     """A row for each of one agent's matches, which have the same rules and size."""
     first = matches[0]
-    title = (
-        f"{printable(first.agent, LONGEST_NAME)}: {rules_text(first.rules)}. "
-        f"{first.games:,} game{'s' * (first.games > 1)} a match. An even share is {1 / first.rules.num_players:.3g}."
-    )
+    games = "1 game" if first.games == 1 else f"{first.games:,} games"
+    title = f"{printable(first.agent, LONGEST_NAME)}: {rules_text(first.rules)}. {games} a match. "
+    title += f"An even share is {1 / first.rules.num_players:.3g}."
     if first.luck_adjusted_by:
         title += f"\nScores are luck-adjusted by the {first.luck_adjusted_by}."
     rows = [_cells(match, with_raw=first.luck_adjusted_by is not None) for match in matches]
@@ -116,27 +115,22 @@ def evaluate(
     Args:
         agent: A `policy(observations, masks)`, a `Run`, or an agent's name or path.
         against: One opponent for all other seats, or a list of `num_players - 1` in playing order after the agent.
-        games: How many games to play.
         seed: Decides the dice, and the draws of policies that return probabilities.
         luck_adjustment: Whether to subtract the luck of each roll as a control variate, which keeps the score
             unbiased. Luck is judged by the solution or an equilibrium where that is at hand, and else by a trained
             critic. With neither, or with fewer than 200 games, the score is the raw one.
         max_cycles: The number of rounds after which a game is truncated, and counts as an even share.
-        progress: Whether to show progress on standard error.
+        progress: Show it on standard error.
         **rule_options: Fields of `Rules`, such as `num_players=4`. A trained agent supplies those that are left out.
-
-    Returns:
-        The result, from the agent's point of view.
     """
     games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
     max_cycles = check_max_cycles(max_cycles)
-    listed = isinstance(against, list | tuple)
     others: list[Any] = list(against) if isinstance(against, list | tuple) else [against]
     rules, (own, *opponents) = load_all([agent, *others], **rule_options)
     players = rules.num_players
-    if listed and len(opponents) != players - 1:
+    lineup = [own, *opponents] if isinstance(against, list | tuple) else [own, *opponents * (players - 1)]
+    if len(lineup) != players:
         raise InputError(f"With {players} players, list {players - 1} opponents, not {len(opponents)}.")
-    lineup = [own, *opponents * (1 if listed else players - 1)]
     source = best_values(rules, lineup) if luck_adjustment and games >= FEWEST_TO_ADJUST else None
     if source is not None and source.for_other_rules:
         source = None  # such a critic may well add more noise than it takes out
@@ -154,20 +148,22 @@ def play_match(
     progress: bool = False,
 ) -> Match:
     """The first policy's match against the others, with luck judged by `source`."""
-    players, (own, opponent, *_) = rules.num_players, lineup
-    raw, adjusted = ([Mean() for _ in range(players)] for _ in range(2))
+    players = rules.num_players
+    own, opponent, *_ = lineup
+    raw_by_seat = [Mean() for _ in range(players)]
+    adjusted_by_seat = [Mean() for _ in range(players)]
     wins, turns, truncated = Mean(), Mean(), 0
     with progress_bar(f"Playing {name_of(opponent)}", progress) as on_progress:
         for wave, won, without_luck in game_scores(rules, lineup, games, seed, source, max_cycles):
             for seat in range(players):
-                raw[seat].add(won[wave.seats == seat])
-                adjusted[seat].add(without_luck[wave.seats == seat])
+                raw_by_seat[seat].add(won[wave.seats == seat])
+                adjusted_by_seat[seat].add(without_luck[wave.seats == seat])
             wins.add(won)
             turns.add(wave.turns)
             truncated += int(wave.truncated.sum())
             on_progress(turns.count / games)
 
-    raw_score = mean_of_strata(raw[:games]).value
+    raw_score = mean_of_strata(raw_by_seat[:games]).value
     low, high = raw_interval(wins)
     # Where the seats had unequal numbers of games, the mean over seats is not quite the mean over games.
     interval = min(low, raw_score), max(high, raw_score)
@@ -176,12 +172,12 @@ def play_match(
         against=name_of(opponent),
         rules=rules,
         games=games,
-        score=_share(mean_of_strata(adjusted[:games]).value),
-        interval=adjusted_interval(adjusted) if source else interval,
+        score=_share(mean_of_strata(adjusted_by_seat[:games]).value),
+        interval=adjusted_interval(adjusted_by_seat) if source else interval,
         luck_adjusted_by=None if source is None else source.name,
         raw_score=raw_score,
         raw_interval=interval,
-        by_seat=tuple(_share(seat.value) if seat.count else None for seat in adjusted),
+        by_seat=tuple(_share(seat.value) if seat.count else None for seat in adjusted_by_seat),
         mean_turns=turns.value,
         truncated=truncated,
     )

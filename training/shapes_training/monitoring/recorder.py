@@ -13,11 +13,10 @@ from typing import Any
 from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
+from shapes_env.base.schema import validated
 from shapes_env.exact.solution import is_quick_to_solve
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.policies import name_of
-from shapes_env.game.stored_rules import stored_options
-from shapes_training.config.schema import validated
 from shapes_training.config.settings import MonitorConfig
 from shapes_training.monitoring.monitor import Monitor, is_quick_to_grade
 from shapes_training.run_folder import (
@@ -87,7 +86,7 @@ class Recorder:
             "label": None if label is None else str(label),
             "settings": dict(settings or {}),
             "seed": None if seed is None else whole_number("seed", seed, 0),
-            "rules": stored_options(self.rules),
+            "rules": self.rules.as_dict(),
             "max_cycles": max_cycles,
             "against": name_of(opponent),
             "libraries": library_versions(),
