@@ -1,5 +1,5 @@
 # A search over the PPO settings that matter most, for runs of two million steps.
-version: 1
+version: 2
 config: default
 set:
   total_steps: 2_000_000

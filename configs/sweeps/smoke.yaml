@@ -1,5 +1,5 @@
 # Four tiny trials on a short game, to show that Ray and the sweep work. The agents learn little.
-version: 1
+version: 2
 config: smoke
 set:
   game.goal: 3

@@ -1,34 +1,32 @@
 """`shapes export` and `shapes sweep`."""
 
-from collections import Counter
 from dataclasses import asdict
-from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shapes_app import options
-from shapes_app.destinations import unused_file, with_folder
-from shapes_app.output import note, results_only, say, show_json, show_table
+from shapes_app.destinations import output_file, with_folder
+from shapes_app.output import note, results_only, say, show, show_json
 from shapes_env.base.errors import InputError, require_extra
 from shapes_env.base.shell import command_line
 from shapes_env.rendering.text import rules_text
 
 if TYPE_CHECKING:
-    from shapes_training.sweeps import Plan, Sweep
-    from shapes_training.sweeps.objectives import Objective
+    from shapes_training.sweeps import Sweep
 
 
 def export(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="pretrained, a run folder or an agent file.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file, ending in .onnx.")] = Path("agent.onnx"),
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A file that ends in .onnx.")] = Path("agent.onnx"),
     players: options.Players = None,
     rule: options.RuleFlags = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a trained agent as ONNX, with its features and its action mask inside the graph."""
     rules = options.rules_from(rule, players)
-    unused_file("--out", out, ".onnx")
+    output_file("--out", out, ".onnx", overwrite)
     require_extra("onnx", "onnx")
     from shapes_agents import load
     from shapes_agents.foreign.onnx_export import write_onnx
@@ -38,7 +36,7 @@ def export(
         policy = load(agent, **rules)
     if not isinstance(policy, Agent):
         raise InputError(f"{agent} cannot be exported: only pretrained, a run folder or an agent file can.")
-    path = with_folder(unused_file("--out", out, ".onnx"))  # another export may have taken it meanwhile
+    path = with_folder(output_file("--out", out, ".onnx", overwrite))  # another export may have taken it meanwhile
     write_onnx(policy, path)
     say(f"Wrote {path}, for {rules_text(policy.rules)}.")
     say(f"It takes observations of shape (n, {policy.rules.observation_size}).")
@@ -71,7 +69,11 @@ def sweep(
     with results_only():
         plan = None if file is None else sweeps.load_plan(file)
     if plan is not None and check:
-        _show_plan(plan, json)
+        if json:
+            counts = {"settings": plan.settings, "trials": plan.trials}
+            show_json(counts | plan.model_dump(mode="json", exclude={"name"}))
+        else:
+            say(plan.summary())
         return
     try:
         with results_only():
@@ -86,39 +88,10 @@ def sweep(
     if json:
         show_json(_document(result))
     else:
-        _show_sweep(result)
+        show(result)
     if result.best is None:
         note("Error: No setting finished with all its seeds, so there is no best config.")
         raise typer.Exit(1)
-
-
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else dumps(value, ensure_ascii=False)
-
-
-def _objective(plan: "Plan") -> "Objective":
-    from shapes_training.sweeps.objectives import OBJECTIVES
-
-    return OBJECTIVES[plan.objective]
-
-
-def _show_plan(plan: "Plan", as_json: bool) -> None:
-    if as_json:
-        show_json({"settings": plan.settings, "trials": plan.trials} | plan.model_dump(mode="json", exclude={"name"}))
-        return
-    say(f"Trials: {plan.trials:,}. Settings: {plan.settings:,}. Seeds: {', '.join(map(str, plan.seeds))}.")
-    say(f"Objective: {_objective(plan).words}.")
-    if "total_steps" not in plan.grid | plan.search:
-        say(f"Steps in a trial: {plan.base.total_steps:,}.")
-    if (rule := plan.early_stopping) is not None:
-        say(f"The best {rule.keep:.0%} go on at {', '.join(f'{rung:.0%}' for rung in rule.rungs)} of the steps.")
-    for key, values in plan.grid.items():
-        say(f"Grid {key}: {', '.join(map(_cell, values))}")
-    for key, dimension in plan.search.items():
-        if (span := dimension.range) is None:
-            say(f"Search {key}: {', '.join(map(_cell, dimension.choices))}")
-        else:
-            say(f"Search {key}: {span.low:g} to {span.high:g}{', whole' * dimension.whole}{', log' * span.log}")
 
 
 def _document(result: "Sweep") -> dict[str, Any]:
@@ -128,35 +101,6 @@ def _document(result: "Sweep") -> dict[str, Any]:
         settings.append(asdict(setting) | {"status": setting.status, "score": setting.score, "trials": trials})
     best = None if result.best is None else str(result.best_config_file)
     return {"sweep": str(result.path), "objective": result.plan.objective, "best_config": best, "settings": settings}
-
-
-def _show_sweep(result: "Sweep") -> None:
-    plan, rows = result.plan, []
-    keys, objective = [*plan.grid, *plan.search], _objective(plan)
-    for setting in result.ranking:
-        scores, statuses = setting.scores, Counter(trial.status for trial in setting.trials)
-        spread = [f"{objective.text(min(scores))} to {objective.text(max(scores))}" if scores else "-"] * (
-            len(plan.seeds) > 1
-        )
-        rows.append(
-            [
-                setting.number,
-                *(_cell(setting.values[key]) for key in keys),
-                "-" if setting.score is None else objective.text(setting.score),
-                *spread,
-                f"{sum(trial.steps for trial in setting.trials):,}",
-                ", ".join(f"{count} {status}" for status, count in statuses.items()),
-            ]
-        )
-    header = ["setting", *keys, objective.noun, *["by seed"] * (len(plan.seeds) > 1), "steps", "trials"]
-    show_table(f"Settings by {objective.words}, the finished ones first.", header, rows)
-    for setting in result.settings:
-        for trial in setting.trials:
-            if trial.status == "failed":
-                say(f"Setting {setting.number}, seed {trial.seed} failed: {trial.error}")
-    if (best := result.best) is not None:
-        say(f"Setting {best.number} is best. Its runs are in {result.run(best, plan.seeds[0]).path.parent}.")
-        say(f"Train it again with: {command_line('shapes', 'train', result.best_config_file)}")
 
 
 COMMANDS = (export, sweep)

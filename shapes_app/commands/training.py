@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shapes_app import options
-from shapes_app.commands.matches import show_matches
 from shapes_app.destinations import expanded
-from shapes_app.output import note, results_only, say, show_json, show_table
+from shapes_app.output import note, results_only, say, show, show_json
 from shapes_env.base.cores import usable_cores
+from shapes_env.base.display import Table
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.installation import require_installed
-from shapes_env.base.scalars import key_values
+from shapes_env.base.option_kinds import key_values
 from shapes_env.base.shell import command_line
 
 if TYPE_CHECKING:
@@ -49,6 +49,9 @@ def train(
         raise InputError("--resume takes the config and the folder from the run. Give only --set with it.")
     require_installed("torch")
     from shapes_training.run_folder import holds_seeds
+    from shapes_training.runs import start
+    from shapes_training.runs.seeds import resume_seeds, train_seeds
+    from shapes_training.runs.stopping import Interrupted
 
     resume = resume and expanded(resume)
     several = seeds is not None or (resume is not None and holds_seeds(resume))
@@ -57,46 +60,42 @@ def train(
             "--jobs is how many seeds train at once. Give it with --seeds, or to resume a folder of seeds."
         )
     at_once = usable_cores() if jobs is None else whole_number("--jobs", jobs, 1, 1000)
-    with results_only():
-        runs = _train(config or "default", overrides, out, resume, seeds, at_once)
-        from shapes_training.runs.summary import spread, summarise
+    try:
+        with results_only():
+            if resume is not None and several:
+                runs = resume_seeds(resume, overrides, at_once)
+            elif resume is not None:
+                runs = [start.resume(resume, overrides=overrides)]
+            elif seeds is not None:
+                runs = train_seeds(config or "default", seeds, out, overrides, at_once)
+            else:
+                runs = [start.train(config or "default", out, overrides=overrides)]
+    except Interrupted as stop:
+        stopped = "Stopped and saved" if stop.saved else "Stopped"
+        note(f"{stopped}. Go on with: {command_line('shapes', 'train', '--resume', stop.folder)}")
+        raise typer.Exit(128 + stop.signal_number) from None
+    _show_runs(runs, several, json)
 
+
+def _show_runs(runs: list["Run"], with_spread: bool, as_json: bool) -> None:
+    from shapes_training.evaluation.matches import matches_table
+    from shapes_training.runs.summary import spread, summarise
+
+    with results_only():
         results = [summarise(run) for run in runs]
-    if json:
-        show_json({"runs": results, "spread": spread(results)} if several else results[0])
+    if as_json:
+        show_json({"runs": results, "spread": spread(results)} if with_spread else results[0])
         return
     for result in results:
-        show_matches(result["matches"])
+        show(matches_table(result["matches"]))
         if "score_vs_optimal" in result:
             say(f"Quick grade: {result['score_vs_optimal']:.5f} against optimal, where perfect play scores 0.5.")
         if "exploitability" in result:
             say(f"Exploitability: {result['exploitability']:.5f}, where perfect play has 0.")
         say(f"Trained {result['steps']:,} steps in {result['seconds']:.0f} s. The run is in {result['run']}.\n")
-    if several:
-        rows = ([name, *(f"{value:.5f}" for value in each.values())] for name, each in spread(results).items())
-        show_table(f"The spread of {len(results)} seeds.", ["score", "lowest", "median", "highest"], rows)
-
-
-def _train(
-    config: str, overrides: dict[str, str], out: Path | None, resume: Path | None, seeds: int | None, at_once: int
-) -> list["Run"]:
-    from shapes_training.run_folder import holds_seeds
-    from shapes_training.runs import start
-    from shapes_training.runs.seeds import resume_seeds, train_seeds
-    from shapes_training.runs.stopping import Interrupted
-
-    try:
-        if resume is not None:
-            if holds_seeds(resume):
-                return resume_seeds(resume, overrides, at_once)
-            return [start.resume(resume, overrides=overrides)]
-        if seeds is not None:
-            return train_seeds(config, seeds, out, overrides, at_once)
-        return [start.train(config, out, overrides=overrides)]
-    except Interrupted as stop:
-        stopped = "Stopped and saved" if stop.saved else "Stopped"
-        note(f"{stopped}. Go on with: {command_line('shapes', 'train', '--resume', stop.folder)}")
-        raise typer.Exit(128 + stop.signal_number) from None
+    if with_spread:
+        rows = [[name, *(f"{value:.5f}" for value in each.values())] for name, each in spread(results).items()]
+        show(Table(f"The spread of {len(results)} seeds.", ["score", "lowest", "median", "highest"], rows))
 
 
 COMMANDS = (train,)

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,9 +15,8 @@ import pytest
 
 from shapes_agents import load
 from shapes_env import InputError, UntrainedRulesWarning
-from shapes_training import train
-from shapes_training.sweeps import Sweep, load_plan
-from shapes_training.sweeps.ledger import Ledger
+from shapes_training import load_config, train
+from shapes_training.sweeps import Sweep
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("no_http")]
 
@@ -40,39 +41,120 @@ def assert_same_weights(one, other):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(
-    tmp_path, monkeypatch, start_shapes, assert_on_loopback
-):
+def runs_of(sweep):
+    return [sweep.run(setting, seed) for setting in sweep.settings for seed in sweep.plan.seeds]
+
+
+def assert_nothing_was_lost(before, rows_before, after):
+    for old, new in zip(before.settings, after.settings, strict=False):
+        assert new.values == old.values
+        assert new == old or not old.is_done
+    for run, rows in rows_before.items():
+        assert run.metrics[: len(rows)] == rows  # with their seconds, which a second training would not repeat
+    for setting in after.settings:
+        for trial in setting.trials:
+            rows = after.run(setting, trial.seed).metrics
+            assert [score for _, score in trial.curve] == [row["score"] for row in rows]
+            assert trial.steps == rows[-1]["steps"]
+
+
+@pytest.fixture
+def two_nodes(tmp_path, monkeypatch, no_http):
+    """A cluster on loopback with one CPU on each of two nodes, and its second node."""
     from ray.cluster_utils import Cluster
 
     from shapes_training.libraries.ray import NO_TPUS, on_loopback
 
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path / "cache"))
-    (tmp_path / "sweep.yaml").write_text(
-        "config: smoke\nset: {game.goal: 3, total_steps: 98304}\nseeds: 2\ngrid: {ppo.gae_lambda: [0.5, 0.9]}"
-    )
     with on_loopback():
         cluster = Cluster()
         try:
             cluster.add_node(num_cpus=1, resources=NO_TPUS, include_dashboard=False)
-            second = cluster.add_node(num_cpus=1, resources=NO_TPUS)
-            doomed = f"{socket.gethostname()}/{second.node_id[:8]}"
-
-            def is_midway(trials):
-                nodes = {node for trial in trials for node in trial.nodes}
-                return len(nodes) == 2 and any(t.nodes == [doomed] and not t.ended and t.steps < 50_000 for t in trials)
-
-            process = start_shapes("sweep", "sweep.yaml", "--address", cluster.address, "--out", "out", "--json")
-            wait_for(is_midway, process, tmp_path / "out")
-            assert_on_loopback()
-            (solution,) = (tmp_path / "cache").glob("solution-*.bin")
-            written = solution.stat()
-            workers = [each for each in psutil.Process().children(True) if each.name().startswith("ray::Shapes")]
-            assert [str(solution) in {region.path for region in each.memory_maps()} for each in workers] == [True] * 2
-            cluster.remove_node(second, allow_graceful=False)
-            output, errors = process.communicate(timeout=PATIENCE)
+            yield cluster, cluster.add_node(num_cpus=1, resources=NO_TPUS)
         finally:
             cluster.shutdown()
+
+
+def test_a_search_with_early_stopping_is_killed_and_resumes_on_two_nodes(
+    tmp_path, two_nodes, start_shapes, assert_on_loopback
+):
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 8192, monitor.every: 2048}\nobjective: match\nseeds: 2\n"
+        "samples: 10\nsearch: {ppo.learning_rate: {low: 1e-6, high: 1e-2, log: true}}\nearly_stopping: {keep: 0.25}"
+    )
+    out, address = tmp_path / "out", two_nodes[0].address
+
+    def is_midway(trials):
+        nodes = {node for trial in trials for node in trial.nodes}
+        statuses = {trial.status for trial in trials if trial.curve}
+        return len(nodes) == 2 and statuses >= {"finished", "running"}
+
+    process = start_shapes("sweep", "sweep.yaml", "--address", address, "--out", "out")
+    wait_for(is_midway, process, out)
+    process.send_signal(signal.SIGSTOP)  # so that the sweep cannot end while its sockets are checked
+    assert_on_loopback()
+    process.kill()
+    process.wait()
+    before = Sweep.open(out)
+    assert before.best is not None
+    assert sum(setting.is_done for setting in before.settings) < 10
+    rows_before = {run: run.metrics for run in runs_of(before)}
+
+    process = start_shapes("sweep", "--resume", "out", "--address", address)
+    output, errors = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 0, errors
+    assert_on_loopback()
+    sweep = Sweep.open(out)
+    assert len({setting.values["ppo.learning_rate"] for setting in sweep.settings}) == 10
+    assert {setting.status for setting in sweep.settings} == {"finished", "stopped"}
+    assert_nothing_was_lost(before, rows_before, sweep)
+    for setting in sweep.settings:
+        assert len({trial.status for trial in setting.trials}) == 1
+    assert f"Setting {sweep.best.number} is best" in output
+    assert not [path for path in out.rglob("*") if path.suffix in (".pkl", ".pickle")]
+    cut_short = next(setting for setting in before.settings if not setting.is_done)
+    run = sweep.run(cut_short, 0)
+    steps = sweep.settings[cut_short.number].trials[0].steps
+    assert_same_weights(run, train(run.config, tmp_path / "again", on_row=lambda row: row["steps"] == steps))
+
+
+def test_a_sweep_that_version_1_left_unfinished_finishes(tmp_path, shapes_process):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "unfinished-sweep-v1", tmp_path / "out")
+    before = Sweep.open(out)
+    rows_before = {run: run.metrics for run in runs_of(before)}
+    shapes_process("sweep", "--resume", "out")
+    sweep = Sweep.open(out)
+    assert [setting.is_done for setting in sweep.settings] == [True] * 4
+    assert len({setting.values["ppo.learning_rate.start"] for setting in sweep.settings}) == 4
+    assert_nothing_was_lost(before, rows_before, sweep)
+    for setting in sweep.settings:
+        assert sweep.run(setting, 1).config.league.starts["exploring"] == setting.values["league.exploring_starts"]
+    assert load_config(sweep.best_config_file) == sweep.run(sweep.best, 0).config
+
+
+def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(
+    tmp_path, two_nodes, start_shapes, assert_on_loopback
+):
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 98304}\nseeds: 2\ngrid: {ppo.gae_lambda: [0.5, 0.9]}"
+    )
+    cluster, second = two_nodes
+    doomed = f"{socket.gethostname()}/{second.node_id[:8]}"
+
+    def is_midway(trials):
+        nodes = {node for trial in trials for node in trial.nodes}
+        running = [trial for trial in trials if trial.status == "running"]
+        return len(nodes) == 2 and any(trial.nodes == [doomed] and trial.steps < 50_000 for trial in running)
+
+    process = start_shapes("sweep", "sweep.yaml", "--address", cluster.address, "--out", "out", "--json")
+    wait_for(is_midway, process, tmp_path / "out")
+    assert_on_loopback()
+    (solution,) = (tmp_path / "cache").glob("solution-*.bin")
+    written = solution.stat()
+    workers = [each for each in psutil.Process().children(True) if each.name().startswith("ray::Shapes")]
+    assert [str(solution) in {region.path for region in each.memory_maps()} for each in workers] == [True] * 2
+    cluster.remove_node(second, allow_graceful=False)
+    output, errors = process.communicate(timeout=PATIENCE)
 
     assert process.returncode == 0, errors
     assert "Traceback" not in errors
@@ -199,23 +281,3 @@ def test_a_dashboard_that_is_asked_for_keeps_to_loopback(assert_on_loopback):
         connection.request("GET", "/")
         assert connection.getresponse().status == 200
         assert_on_loopback()
-
-
-@pytest.mark.parametrize(("objective", "perfect"), [("quick_grade", 1), ("exploitability", 0)])
-def test_the_search_closes_in_on_the_best_value(tmp_path, objective, perfect):
-    (tmp_path / "sweep.yaml").write_text(
-        f"config: smoke\nobjective: {objective}\n"
-        "samples: 40\nsearch:\n  ppo.gae_lambda: {low: 0, high: 1}\n"
-        "  ppo.n_envs: [64, 256]\n  ppo.batch_size: [512, 2048]"
-    )
-    ledger = Ledger(Sweep(tmp_path, load_plan(tmp_path / "sweep.yaml")))
-    while job := ledger.next_job():
-        miss = abs(job.config.ppo.gae_lambda - 0.3)
-        ledger.note_progress(job, [(job.config.total_steps, abs(perfect - miss))], "node")
-    settings = ledger.sweep.settings
-    misses = [abs(setting.values["ppo.gae_lambda"] - 0.3) for setting in settings]
-    assert np.median(misses[20:]) < np.median(misses[:10])
-    assert abs(perfect - ledger.sweep.best.score) < 0.03
-    failed = [setting for setting in settings if setting.status == "failed"]
-    assert 0 < len(failed) < 20
-    assert all("must divide" in setting.trials[0].error for setting in failed)

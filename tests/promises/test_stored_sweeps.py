@@ -35,3 +35,13 @@ def test_resuming_a_stored_sweep_that_is_complete_changes_no_result(tmp_path):
     resumed = resume_sweep(shutil.copytree(stored.path, tmp_path / "sweep"), progress=False)
     assert resumed.settings == stored.settings
     assert load_config(resumed.best_config_file) == load_config(stored.best_config_file)
+
+
+def test_an_unfinished_sweep_of_version_1_opens_with_the_configs_of_its_runs():
+    """`tests/integration/test_sweeps.py` finishes it."""
+    sweep = Sweep.open(FIXTURES / "unfinished-sweep-v1")
+    trials = [(trial.status, trial.steps) for setting in sweep.settings for trial in setting.trials]
+    assert trials == [("finished", 512), ("finished", 512), ("running", 128), ("waiting", 0)]
+    assert (sweep.plan.settings, sweep.best.number, sweep.settings[1].curve) == (4, 0, [(0.25, 0.47)])
+    for setting in sweep.settings:
+        assert sweep.run(setting, 0).config == sweep.plan.config(setting.values, 0)

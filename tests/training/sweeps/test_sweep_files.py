@@ -105,13 +105,12 @@ def test_trials_measure_themselves_as_the_objective_and_early_stopping_need(plan
     ("text", "message"),
     [
         ("grids: {}", "line 2: grids: unknown key. Did you mean 'grid'"),
-        ("version: 2", "line 2: .*format version 2"),
+        ("version: 3", "line 2: .*format version 3"),
         ("grid:\n  ppo.gama: [1]", "line 3: ppo.gama: unknown key. Did you mean 'gamma'"),
         ("grid:\n  ppo.gamma: [0.5, 2]", "line 3: ppo.gamma: must be less than or equal to 1"),
         ("grid:\n  ppo.gamma: 0.5", "line 3: ppo.gamma: needs a list"),
         ("grid:\n  ppo.gamma:", "line 3: ppo.gamma: needs a list"),
         ("grid:\n  ppo.vf_coef: [0.5, 5e-1]", "line 3: ppo.vf_coef: has 0.5 twice"),
-        ("grid:\n  ppo.vf_coef: [1,5, 2,25]", "line 3: the commas .* are ambiguous"),
         ("grid:\n  ppo.gamma: [1]\n  PPO: {gamma: [1]}", "line 4: ppo.gamma is given twice"),
         ("set: {ppo.gamma: 1}\ngrid: {ppo.gamma: [1]}", "line 3: ppo.gamma is given twice, first under set"),
         ("grid:\n  ppo.ent_coef: [1]\n  ppo.ent_coef.end: [0]", "line 4: .* swept as a whole"),
@@ -120,7 +119,7 @@ def test_trials_measure_themselves_as_the_objective_and_early_stopping_need(plan
         ("grid:\n  monitor.against: [tradr]", "Did you mean 'trader'"),
         ("seeds: 0", "line 2: seeds: must be greater than or equal to 1"),
         ("seeds: [1, 1]", "line 2: seeds: a seed is given twice"),
-        ("seeds: 2\nSeeds: 3", "line 3: 'seeds' is given twice"),
+        ("seeds: 2\nSeeds: 3", "line 3: seeds: 'seeds' is given twice"),
         ("seeds: 9000\ngrid: {ppo.gamma: [0, 1]}", "limit of 10,000"),
         ("samples: 5", "line 2: samples: needs a `search`"),
         ("search: {ppo.gamma: [1]}", "line 2: search: needs `samples`"),
@@ -185,3 +184,26 @@ def test_a_list_among_the_values_of_a_game_key_is_one_run_that_mixes_them(plan_o
     plan = plan_of("config: smoke\ngrid: {game.goal: [2, [2, 3]]}")
     configs = [plan.config(plan.grid_point(number), seed=0) for number in range(plan.settings)]
     assert [config.game.goal for config in configs] == [2, (2, 3)]
+
+
+def test_a_file_of_version_1_keeps_its_preset_and_its_keys(plan_of):
+    plan = plan_of("version: 1\nconfig: smoke\ngrid: {league.exploring_starts: [0.25, 5e-1]}")
+    config = plan.config(plan.grid_point(1), seed=0)
+    assert (config.ppo.gae_lambda, config.league.starts["exploring"]) == (0.9, 0.5)
+    assert plan.grid == {"league.exploring_starts": (0.25, 0.5)}
+
+
+def test_a_trial_asks_for_its_threads_and_for_one_gpu(plan_of):
+    plan = plan_of("config: smoke\nset: {device: 'cuda:1'}")
+    assert plan.resources({"threads": 2}) == {"CPU": 2, "GPU": 1}
+    assert plan.resources({"device": "cpu"}) == {"CPU": 1, "GPU": 0}
+
+
+def test_a_rule_can_be_searched_over_whole_numbers(plan_of):
+    assert plan_of("config: smoke\nsamples: 2\nsearch: {game.goal: {low: 2, high: 4}}").search["game.goal"].whole
+
+
+@pytest.mark.parametrize(("written", "is_on"), [(True, True), (False, False), ("off", False), ({"keep": 0.5}, True)])
+def test_early_stopping_in_json_is_a_switch_or_a_section(tmp_path, written, is_on):
+    (tmp_path / "sweep.json").write_text(json.dumps({"config": "smoke", "early_stopping": written}))
+    assert (load_plan(tmp_path / "sweep.json").early_stopping is not None) == is_on

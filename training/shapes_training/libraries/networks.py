@@ -5,9 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 from gymnasium import spaces
-from torch import nn
 
-from shapes_training.sb3.policy import ShapesFeatures
+from shapes_env.base.installation import explaining_missing_libraries
+
+with explaining_missing_libraries():
+    from torch import nn
+
+    from shapes_training.sb3.policy import ShapesFeatures
 
 
 def mlp(
@@ -19,12 +23,7 @@ def mlp(
 ) -> nn.Sequential:
     """`ShapesFeatures`, then hidden layers with SiLU, then a linear layer: `(n, features)` in, `(n, outputs)` out.
 
-    Args:
-        observation_space: The `Box` of one observation.
-        outputs: The number of actions for an actor, or 1 for a critic.
-        hidden: The widths of the hidden layers.
-        goal: How many squares win.
-        **rule_options: Other fields of `Rules`. The features depend on `prices`.
+    `outputs` is the number of actions for an actor, or 1 for a critic. The features depend on `goal` and `prices`.
     """
     features = ShapesFeatures(observation_space, goal, **rule_options)
     widths = [features.features_dim, *hidden]

@@ -29,11 +29,8 @@ NO_TPUS = {"TPU": 0}
 def local_ray(*, dashboard: bool = False, **options: Any) -> Iterator[str | None]:
     """A context with a new Ray that listens on loopback only, reports no usage and asks no cloud metadata server.
 
-    It gives the dashboard's host and port, if there is one.
-
-    Args:
-        dashboard: Whether to start Ray's dashboard. It needs the extra `dashboard`.
-        **options: Passed to `ray.init`.
+    `options` go to `ray.init`. With `dashboard`, which needs the extra of that name, it gives the dashboard's host and
+    port.
     """
     if dashboard:
         require_extra("dashboard", "aiohttp_cors", "opencensus")

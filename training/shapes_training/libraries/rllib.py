@@ -1,5 +1,10 @@
 """Shapes for RLlib: a multi-agent environment, a module that obeys the mask, and the way back to a policy."""
 
+# ruff: noqa: E402
+from shapes_env.base.errors import require_extra
+
+require_extra("rllib", "ray", "tree")
+
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -7,23 +12,19 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from torch import nn
 
 from shapes_agents.adapters import TorchPolicy
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import require_extra
 from shapes_env.envs.aec import ShapesAECEnv
 from shapes_env.game import encoding
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import OPTIONS
 from shapes_training.libraries.networks import mlp
-
-require_extra("rllib", "ray", "tree")
-
-from ray.rllib.core.columns import Columns  # noqa: E402
-from ray.rllib.core.rl_module.apis import ValueFunctionAPI  # noqa: E402
-from ray.rllib.core.rl_module.torch import TorchRLModule  # noqa: E402
-from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 
 __all__ = ["MaskedModule", "ShapesMultiAgentEnv", "as_policy"]
 
@@ -57,21 +58,12 @@ class ShapesMultiAgentEnv(MultiAgentEnv):
         self.action_spaces = turns.action_spaces
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict[str, Any], ...]:
-        """Start a new game, and return the mover's observation and empty infos.
-
-        Args:
-            seed: Decides the dice.
-            options: `hands`, `to_move` and `dice`, as in `shapes_env.env.reset`.
-        """
+        """Start a new game, and return the mover's observation and empty infos. The options are those of `env`."""
         self._turns.reset(seed, options)
         return self._views([self._turns.agent_selection]), {}
 
     def step(self, actions: Mapping[str, int]) -> tuple[dict[str, Any], ...]:
-        """Play one move, and return observations, rewards, terminations, truncations and infos, each by agent.
-
-        Args:
-            actions: The mover's action, under its name.
-        """
+        """Play one move, and return observations, rewards, terminations, truncations and infos, each by agent."""
         turns, game = self._turns, self._turns.game
         turns.step(actions[turns.agent_selection])
         agents = self.possible_agents if game.over else [turns.agent_selection]
@@ -115,21 +107,14 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         return {Columns.ACTION_DIST_INPUTS: logits}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
-        """The critic's `(n,)` expected rewards.
-
-        Args:
-            batch: RLlib's batch of observations.
-            embeddings: Unused, since the actor and the critic share no layer.
-        """
+        """The critic's `(n,)` expected rewards. It shares no layer with the actor, so `embeddings` is unused."""
         return self.critic(batch[Columns.OBS]["observations"]).squeeze(-1)
 
 
 def as_policy(module: nn.Module, *, sample: bool = False) -> Policy:
-    """A policy from an RLlib module.
+    """A policy from a torch `RLModule` that gives logits for the observations of `ShapesMultiAgentEnv`.
 
-    Args:
-        module: A torch `RLModule` that gives logits for the observations of `ShapesMultiAgentEnv`.
-        sample: Whether the policy returns probabilities. Otherwise it plays the best action.
+    It plays the best action, or with `sample` returns probabilities.
     """
     return TorchPolicy(module, partial(_logits, module), type(module).__name__, sample)
 

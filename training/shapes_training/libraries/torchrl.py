@@ -1,23 +1,24 @@
 """Shapes for TorchRL: the one-seat environment on the compiled batch."""
 
+# ruff: noqa: E402
+from shapes_env.base.errors import require_extra
+
+require_extra("torchrl", "torchrl")
+
 from typing import Any
 
 import numpy as np
 import torch
+from tensordict import TensorDict
+from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded
+from torchrl.envs import EnvBase
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import require_extra
 from shapes_env.envs.chosen_opponents import ChosenOpponents
 from shapes_env.envs.seat_opponents import Opponents
 from shapes_env.envs.seeding import Seeding
 from shapes_env.envs.sub_envs import SubEnvs
 from shapes_env.game.arguments import MAX_CYCLES, check_seed, read_start
-
-require_extra("torchrl", "torchrl")
-
-from tensordict import TensorDict  # noqa: E402
-from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded  # noqa: E402
-from torchrl.envs import EnvBase  # noqa: E402
 
 __all__ = ["ShapesTorchEnv"]
 
@@ -25,16 +26,8 @@ __all__ = ["ShapesTorchEnv"]
 class ShapesTorchEnv(EnvBase):
     """Many games of the Gymnasium environment as a TorchRL `EnvBase`, in compiled code.
 
-    Args:
-        num_envs: How many games.
-        opponent: An agent's name or path, a policy, or a list with one for each other seat in playing order.
-        seat: The learner's seat, from 0. By default it is drawn for each game.
-        num_players: 2 to 6. By default that of the opponent's file, or 2.
-        max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
-        illegal_action: What an action that the mask forbids does: `"raise"`, `"roll"` or `"lose"`.
-        render_mode: `"ansi"` for text, or `"rgb_array"` for pictures.
-        max_episode_steps: Truncates a game after this many of the learner's steps.
-        **rule_options: Any field of `Rules`, such as `goal=3`.
+    The arguments are those of the Gymnasium environment, but `illegal_action` defaults to `"roll"`.
+    `max_episode_steps` truncates a game after so many of the learner's steps.
 
     Attributes:
         rules: The `Rules` of the games.

@@ -16,7 +16,7 @@ def summarise(run: Run) -> dict[str, Any]:
     """
     config, rules = run.config, run.config.game.rules
     # Solving a game for the sake of this table would take longer than a small run does.
-    adjust = config.monitor.quick_grade or rules.num_players > 2
+    adjust = config.has_quick_grade or rules.num_players > 2
     games, max_cycles = config.monitor.games, config.game.max_cycles
     opponents = [*COMPILED, "pretrained"] if rules.num_players > 2 and pretrained_for(rules) else []
     matches = evaluate_each(

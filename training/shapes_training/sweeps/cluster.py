@@ -3,7 +3,8 @@
 import ipaddress
 import logging
 import socket
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
@@ -12,7 +13,6 @@ import ray
 from shapes_env.base.errors import InputError
 from shapes_training.libraries.ray import connected, local_ray, on_loopback
 from shapes_training.sweeps.plan import Plan
-from shapes_training.sweeps.resources import require_resources
 
 # Trials report their own errors, in a line each.
 _QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
@@ -22,8 +22,7 @@ _OBJECT_STORE_BYTES = 100_000_000
 
 
 @contextmanager
-def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[str | None]:
-    """Connect, and give the dashboard's address if one was asked for."""
+def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[None]:
     with ExitStack() as stack:
         if address is None:
             connection = local_ray(dashboard=dashboard, object_store_memory=_OBJECT_STORE_BYTES, **_QUIET)
@@ -40,7 +39,24 @@ def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[str | 
             raise InputError(f"Cannot {attempt}: {' '.join(str(error).split()):.300}") from None
         if address is None:
             require_resources(plan, ray.cluster_resources())
-        yield url if dashboard else None
+        if dashboard:
+            print(f"Ray's dashboard is at http://{url}", file=sys.stderr, flush=True)
+        yield
+
+
+def require_resources(plan: Plan, available: Mapping[str, float]) -> None:
+    """A cluster may grow, and a local Ray never does: a trial that does not fit would wait for ever."""
+    swept = dict(plan.grid)
+    for key, dimension in plan.search.items():
+        swept[key] = dimension.choices if dimension.range is None else (int(dimension.range.high),)
+    threads = max(swept.get("threads", [plan.base.threads]))
+    for device in swept.get("device", [plan.base.device]):
+        for kind, needed in plan.resources({"threads": threads, "device": device}).items():
+            if needed > available.get(kind, 0):
+                raise InputError(
+                    f"A trial with threads={threads} and device={device} needs {needed} {kind}, "
+                    f"and this machine has {available.get(kind, 0):.0f}."
+                )
 
 
 def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

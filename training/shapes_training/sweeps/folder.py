@@ -1,34 +1,97 @@
-"""The folder that a sweep writes. It is all that a resumed sweep needs: nothing of Ray's is kept."""
+"""The folder that a sweep writes: its plan and results as JSON, which is all that resuming needs, and its runs."""
 
 import json
 import os
+import re
+import statistics
 import warnings
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
-import yaml
 from pydantic import TypeAdapter
 
+from shapes_env.base.display import Block, Displayed, Table
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.files import write_atomically
+from shapes_env.base.shell import command_line
 from shapes_training.config.files import config_text, load_config
-from shapes_training.config.settings import Config
-from shapes_training.run_folder import Run
-from shapes_training.sweeps.objectives import OBJECTIVES
-from shapes_training.sweeps.plan import Plan
-from shapes_training.sweeps.status import Setting
+from shapes_training.run_folder import Run, read_json
+from shapes_training.sweeps.migrations import upgrade_plan
+from shapes_training.sweeps.plan import OBJECTIVES, Plan, value_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 PLAN_FILE = "sweep.json"
 _RECORD_FILE = "setting.json"
 
+Status = Literal["waiting", "running", "finished", "stopped", "failed"]
 Stored = TypeVar("Stored")
 
 
 @dataclass
-class Sweep:
+class Trial:
+    """One setting, trained from one seed."""
+
+    seed: int
+    """The seed of its run."""
+    status: Status = "waiting"
+    """`waiting`, `running`, `finished`, `failed`, or `stopped`: by early stopping, or since another seed failed."""
+    steps: int = 0
+    """How many steps it has trained."""
+    curve: list[tuple[float, float]] = field(default_factory=list)
+    """The share of the steps done, and the objective, at each measurement."""
+    nodes: list[str] = field(default_factory=list)
+    """The Ray nodes that it reported from, in order."""
+    restarts: int = 0
+    """How often it started again after an error or a lost node."""
+    error: str | None = None
+    """Why it failed, if it did."""
+
+
+@dataclass
+class Setting:
+    """A value for each swept key, and the trials that train it."""
+
+    number: int
+    """From 0, in the order in which the settings were drawn."""
+    values: dict[str, Any]
+    """By dotted config key."""
+    trials: list[Trial]
+    """One for each seed."""
+
+    @property
+    def status(self) -> Status:
+        """Finished only when all its trials are."""
+        order: tuple[Status, ...] = ("running", "waiting", "failed", "stopped", "finished")
+        return min((trial.status for trial in self.trials), key=order.index)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether a resumed sweep leaves it as it is."""
+        return self.status in ("finished", "stopped")
+
+    @property
+    def scores(self) -> list[float]:
+        """The latest value of the objective in each trial that has one."""
+        return [trial.curve[-1][1] for trial in self.trials if trial.curve]
+
+    @property
+    def score(self) -> float | None:
+        """The mean of `scores`, or None before the first."""
+        return statistics.fmean(self.scores) if self.scores else None
+
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        """The mean of the curves of the trials that have begun, as far as all of them go."""
+        measurements = zip(*(trial.curve for trial in self.trials if trial.curve), strict=False)
+        return [(points[0][0], statistics.fmean(score for _, score in points)) for points in measurements]
+
+
+@dataclass
+class Sweep(Displayed):
     """A sweep's folder, and its results so far."""
 
     path: Path
@@ -40,29 +103,25 @@ class Sweep:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        """The sweep in a folder. This needs no Ray.
-
-        Args:
-            path: A folder that `run_sweep` wrote.
-        """
+        """The sweep in a folder that `run_sweep` wrote. This needs no Ray."""
         folder = Path(os.path.expanduser(path))  # noqa: PTH111
         if not os.path.isfile(folder / PLAN_FILE):  # noqa: PTH113
             raise InputError(f"{folder} is not a sweep folder: it has no {PLAN_FILE}.")
-        sweep = cls(folder, _read(folder / PLAN_FILE, "sweep", TypeAdapter(Plan)))
-        records = TypeAdapter(Setting)
-        for number in range(sweep.plan.settings):
-            if not (record := sweep._folder(number) / _RECORD_FILE).exists():
+        plan = read_plan(folder)
+        homes = [_setting_folder(folder, number) for number in range(plan.settings)]
+        read_setting, settings = TypeAdapter(Setting).validate_python, []
+        for number, home in enumerate(homes):
+            if not (record := home / _RECORD_FILE).exists():
                 # Drawn again, the setting might get other values than those its runs were trained with.
-                later = map(sweep._folder, range(number + 1, sweep.plan.settings))
-                if any(sweep._folder(number).glob("seed-*")) or any(each.exists() for each in later):
+                if any(home.glob("seed-*")) or any(later.exists() for later in homes[number + 1 :]):
                     raise InputError(f"{folder} is damaged: {record} is missing.")
                 break
-            setting = _read(record, "setting", records)
-            own = setting.number, set(setting.values), tuple(trial.seed for trial in setting.trials)
-            if own != (number, {*sweep.plan.grid, *sweep.plan.search}, sweep.plan.seeds):
+            setting = _read(record, "setting", read_setting)
+            seeds = tuple(trial.seed for trial in setting.trials)
+            if (setting.number, set(setting.values), seeds) != (number, {*plan.grid, *plan.search}, plan.seeds):
                 raise InputError(f"{record} does not belong to the sweep in {folder}.")
-            sweep.settings.append(setting)
-        return sweep
+            settings.append(setting)
+        return cls(folder, plan, settings)
 
     @property
     def ranking(self) -> list[Setting]:
@@ -75,7 +134,7 @@ class Sweep:
     @property
     def best(self) -> Setting | None:
         """The finished setting with the best mean score over its seeds."""
-        return next((each for each in self.ranking[:1] if each.status == "finished"), None)
+        return next((each for each in self.ranking if each.status == "finished"), None)
 
     @property
     def best_config_file(self) -> Path:
@@ -83,30 +142,54 @@ class Sweep:
         return self.path / "best.yaml"
 
     def run(self, setting: Setting, seed: int) -> Run:
-        """A trial's run folder.
+        """A trial's run folder."""
+        return trial_run(self.path, setting.number, seed)
 
-        Args:
-            setting: One of `settings`.
-            seed: One of the plan's seeds.
-        """
-        return Run(self._folder(setting.number) / f"seed-{seed}")
+    def describe(self) -> list[Block]:
+        """The ranking, the failures and the best setting."""
+        objective = OBJECTIVES[self.plan.objective]
+        rows = [self._row(setting) for setting in self.ranking]
+        title = f"Settings by {objective.words}, the finished ones first."
+        blocks: list[Block] = [Table(title, list(rows[0]), [list(row.values()) for row in rows])] if rows else []
+        for setting in self.settings:
+            failed = [trial for trial in setting.trials if trial.status == "failed"]
+            blocks += [f"Setting {setting.number}, seed {trial.seed} failed: {trial.error}" for trial in failed]
+        if (best := self.best) is not None:
+            blocks.append(f"Setting {best.number} is best. Its runs are in {_setting_folder(self.path, best.number)}.")
+            blocks.append(f"Train it again with: {command_line('shapes', 'train', self.best_config_file)}")
+        return blocks
 
-    def _folder(self, number: int) -> Path:
-        return self.path / f"setting-{number:03}"
+    def _row(self, setting: Setting) -> dict[str, str]:
+        objective, scores = OBJECTIVES[self.plan.objective], setting.scores
+        row = {"setting": str(setting.number)} | {key: value_text(value) for key, value in setting.values.items()}
+        row["exploitability" if objective.lower_is_better else "score"] = objective.text(setting.score)
+        if len(self.plan.seeds) > 1:
+            row["by seed"] = f"{objective.text(min(scores))} to {objective.text(max(scores))}" if scores else "-"
+        row["steps"] = f"{sum(trial.steps for trial in setting.trials):,}"
+        statuses = Counter(trial.status for trial in setting.trials)
+        row["trials"] = ", ".join(f"{count} {status}" for status, count in statuses.items())
+        return row
 
 
-def _read(path: Path, kind: str, schema: TypeAdapter[Stored]) -> Stored:
-    damaged = InputError(f"{path} is damaged: it is not the JSON that a sweep writes.")
+def trial_run(folder: Path, setting: int, seed: int) -> Run:
+    return Run(_setting_folder(folder, setting) / f"seed-{seed}")
+
+
+def _setting_folder(folder: Path, number: int) -> Path:
+    return folder / f"setting-{number:03}"
+
+
+def read_plan(folder: Path) -> Plan:
+    return _read(folder / PLAN_FILE, "sweep", lambda stored: Plan.model_validate(upgrade_plan(stored)))
+
+
+def _read(path: Path, kind: str, parse: Callable[[Any], Stored]) -> Stored:
+    stored = read_json(path)
+    check_version(str(path), stored.get("version"), FORMAT_VERSION)
     try:
-        stored = json.loads(path.read_bytes())
-        version = stored["version"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise damaged from None
-    check_version(str(path), version, FORMAT_VERSION)
-    try:
-        return schema.validate_python(stored[kind])
-    except (ValueError, LookupError):
-        raise damaged from None
+        return parse(stored[kind])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path} is damaged: it is not the JSON that a sweep writes.") from None
 
 
 def _write(path: Path, kind: str, content: dict[str, Any]) -> None:
@@ -118,23 +201,23 @@ def write_plan(sweep: Sweep) -> None:
 
 
 def write_setting(sweep: Sweep, setting: Setting) -> None:
-    folder = sweep._folder(setting.number)
-    folder.mkdir(exist_ok=True)
-    _write(folder / _RECORD_FILE, "setting", asdict(setting))
+    home = _setting_folder(sweep.path, setting.number)
+    home.mkdir(exist_ok=True)
+    _write(home / _RECORD_FILE, "setting", asdict(setting))
 
 
 def write_best(sweep: Sweep) -> None:
     """A file that someone has edited stays as it is."""
     if (best := sweep.best) is None:
         return
-    path = sweep.best_config_file
-    beaten = (setting for setting in sweep.ranking[1:] if setting.status == "finished")
-    if not path.exists() or any(_is_as_written(sweep, setting) for setting in beaten):
-        config = sweep.plan.config(best.values, sweep.plan.seeds[0])
-        write_atomically(path, (_title(sweep, best) + config_text(config)).encode())
-    elif not _holds(path, sweep.plan.config(best.values, sweep.plan.seeds[0])):
-        own = sweep.run(best, sweep.plan.seeds[0]).config_file
+    path, seed = sweep.best_config_file, sweep.plan.seeds[0]
+    finished = [setting for setting in sweep.ranking if setting.status == "finished"]
+    source = next((setting for setting in finished if path.exists() and _wrote_best_file(sweep, setting)), None)
+    if path.exists() and source is None:
+        own = sweep.run(best, seed).config_file
         warnings.warn(f"{path} has been edited, so it stays. The best setting's own config is {own}.", stacklevel=1)
+    elif source is not best:
+        write_atomically(path, (_title(sweep, best) + config_text(sweep.plan.config(best.values, seed))).encode())
 
 
 def _title(sweep: Sweep, setting: Setting) -> str:
@@ -142,20 +225,12 @@ def _title(sweep: Sweep, setting: Setting) -> str:
     return f"# Setting {setting.number}, the best of its sweep, with {figure} of {setting.score:.5f}.\n"
 
 
-def _is_as_written(sweep: Sweep, setting: Setting) -> bool:
-    """Whether best.yaml is this setting's, unedited. An earlier release wrote the same config with fewer keys."""
-    path, title = sweep.best_config_file, _title(sweep, setting)
-    text = path.read_bytes().decode(errors="replace")
-    if not text.startswith(title) or not _holds(path, sweep.plan.config(setting.values, sweep.plan.seeds[0])):
+def _wrote_best_file(sweep: Sweep, setting: Setting) -> bool:
+    """Whether best.yaml holds this setting's title and config, and no further comment."""
+    content, title = sweep.best_config_file.read_bytes(), _title(sweep, setting).encode()
+    if not content.startswith(title) or re.search(rb"\s#", content):
         return False
     try:
-        return text == title + yaml.safe_dump(yaml.safe_load(text), sort_keys=False, allow_unicode=True)
-    except yaml.YAMLError:  # a config may hold what plain YAML does not
-        return False
-
-
-def _holds(path: Path, config: Config) -> bool:
-    try:
-        return load_config(path) == config
+        return load_config(sweep.best_config_file) == sweep.plan.config(setting.values, sweep.plan.seeds[0])
     except InputError:
         return False

@@ -1,19 +1,42 @@
 """What a sweep is to try. A setting gives each swept key a value, and a trial trains a setting from one seed."""
 
+import json
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from shapes_env.base.errors import InputError
+from shapes_env.base.schema import AnyCase, Count, Number, Section, Switch
 from shapes_training.config.files import load_config
-from shapes_training.config.schema import AnyCase, Count, Number, Section, Switch
 from shapes_training.config.settings import Config
 
 MAX_TRIALS = 10_000
 
 Seed = Annotated[Count, Field(ge=0, lt=2**63)]
+
+
+class Objective(NamedTuple):
+    column: str
+    """Its key in a row of metrics."""
+    words: str
+    lower_is_better: bool = False
+    digits: int = 4
+
+    def merit(self, score: float) -> float:
+        """The score, turned so that higher is better."""
+        return -score if self.lower_is_better else score
+
+    def text(self, score: float | None) -> str:
+        return "-" if score is None else f"{score:.{self.digits}f}"
+
+
+OBJECTIVES = {
+    "quick_grade": Objective("score_vs_optimal", "the quick grade"),
+    "match": Objective("score", "the score in the monitor's match"),
+    "exploitability": Objective("exploitability", "exploitability (lower is better)", lower_is_better=True, digits=5),
+}
 
 
 class Range(Section):
@@ -37,6 +60,14 @@ class Dimension(Section):
     choices: tuple[Any, ...] = ()
     range: Range | None = None
     whole: bool = False
+
+    def __str__(self) -> str:
+        if self.range is None:
+            return ", ".join(map(value_text, self.choices))
+        text = f"{self.range.low:g} to {self.range.high:g}"
+        if self.whole:
+            text += ", whole"
+        return f"{text}, log" if self.range.log else text
 
 
 class EarlyStopping(Section):
@@ -66,7 +97,7 @@ class Options(Section):
     max_concurrent: Annotated[Count, Field(ge=1, le=MAX_TRIALS)] | None = None
     """How many trials run at once. Empty means as many as there are CPUs and GPUs for."""
     retries: Count = Field(3, ge=0, le=100)
-    """How often a trial starts again after it lost its process or its node."""
+    """How often a trial starts again after an error or a lost node."""
 
 
 class Plan(Options):
@@ -99,34 +130,53 @@ class Plan(Options):
         return self.settings * len(self.seeds)
 
     def grid_point(self, setting: int) -> dict[str, Any]:
-        """A setting's values on the grid. Settings go through it with the last key fastest, and then again.
-
-        Args:
-            setting: The setting's number.
-        """
+        """A setting's values on the grid. Settings go through it with the last key fastest, and then again."""
         point = {}
         for key, values in reversed(self.grid.items()):
             setting, place = divmod(setting, len(values))
             point[key] = values[place]
         return dict(reversed(point.items()))
 
-    def config(self, values: Mapping[str, Any], seed: int) -> Config:
-        """A trial's config. It measures itself as the objective and the early stopping need.
+    def resources(self, values: Mapping[str, Any]) -> dict[str, int]:
+        """What a trial with these values, by dotted config key, asks of Ray."""
+        on_gpu = values.get("device", self.base.device).startswith("cuda")
+        return {"CPU": int(values.get("threads", self.base.threads)), "GPU": int(on_gpu)}
 
-        Args:
-            values: The setting's values, by dotted config key.
-            seed: The trial's seed.
-        """
-        config = load_config(self.base, {**values, "seed": seed})
-        monitor: dict[str, Any] = {}
-        if self.objective == "quick_grade":
-            if config.game.rules.num_players != 2:
-                raise InputError("The objective quick_grade is for two players. Write `objective: match`.")
-            monitor["quick_grade"] = True
-        if self.objective == "exploitability":
-            if config.game.rules.num_players > 3:
-                raise InputError("The objective exploitability is for two or three players. Write `objective: match`.")
-            monitor["exploitability"] = True
-        if self.early_stopping is not None:
-            monitor["every"] = min(config.monitor.every, math.ceil(config.total_steps * self.early_stopping.after))
-        return config.model_copy(update={"monitor": config.monitor.model_copy(update=monitor)})
+    def config(self, values: Mapping[str, Any], seed: int) -> Config:
+        """A trial's config, from its values by dotted key. It measures itself as the sweep needs."""
+        return with_measurements(load_config(self.base, {**values, "seed": seed}), self)
+
+    def summary(self) -> str:
+        """The plan in words, a line for each swept key."""
+        lines = [
+            f"Trials: {self.trials:,}. Settings: {self.settings:,}. Seeds: {', '.join(map(str, self.seeds))}.",
+            f"Objective: {OBJECTIVES[self.objective].words}.",
+        ]
+        if "total_steps" not in self.grid | self.search:
+            lines.append(f"Steps in a trial: {self.base.total_steps:,}.")
+        if (rule := self.early_stopping) is not None:
+            rungs = ", ".join(f"{rung:.0%}" for rung in rule.rungs)
+            lines.append(f"The best {rule.keep:.0%} go on at {rungs} of the steps.")
+        lines += [f"Grid {key}: {', '.join(map(value_text, values))}" for key, values in self.grid.items()]
+        lines += [f"Search {key}: {dimension}" for key, dimension in self.search.items()]
+        return "\n".join(lines)
+
+
+def with_measurements(config: Config, options: Options) -> Config:
+    """The config, measuring itself as the objective and the early stopping need."""
+    monitor: dict[str, Any] = {}
+    if options.objective == "quick_grade":
+        if config.game.rules.num_players != 2:
+            raise InputError("The objective quick_grade is for two players. Write `objective: match`.")
+        monitor["quick_grade"] = True
+    if options.objective == "exploitability":
+        if config.game.rules.num_players > 3:
+            raise InputError("The objective exploitability is for two or three players. Write `objective: match`.")
+        monitor["exploitability"] = True
+    if options.early_stopping is not None:
+        monitor["every"] = min(config.monitor.every, math.ceil(config.total_steps * options.early_stopping.after))
+    return config.model_copy(update={"monitor": config.monitor.model_copy(update=monitor)})
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

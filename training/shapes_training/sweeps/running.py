@@ -1,19 +1,15 @@
 """Starting and resuming sweeps. The plan is checked, and Ray is up, before any file is written."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from shapes_env.base.errors import InputError, require_extra
-from shapes_env.base.progress import progress as progress_bar
 from shapes_env.base.shell import command_line
 from shapes_training.run_folder import Run, locked, unused_folder
 from shapes_training.sweeps.folder import PLAN_FILE, Sweep, write_best, write_plan
-from shapes_training.sweeps.ledger import Ledger
 from shapes_training.sweeps.plan import Plan
-from shapes_training.sweeps.planning import load_plan
+from shapes_training.sweeps.sweep_file import load_plan
 
 
 def run_sweep(
@@ -42,8 +38,7 @@ def run_sweep(
         with locked(Run(path)):
             _require_unused(path)  # another sweep may have taken it meanwhile
             write_plan(sweep)
-            if (ledger := Ledger(sweep)).peek() is not None:
-                _tune(ledger, progress)
+            _tune(sweep, progress)
             write_best(sweep)
     return sweep
 
@@ -53,18 +48,13 @@ def resume_sweep(
 ) -> Sweep:
     """Do what is left of a sweep, and try its failed trials again. Each trial goes on from its checkpoint.
 
-    Args:
-        folder: The sweep's folder.
-        address: `HOST:PORT` of a Ray cluster to join, or `"auto"`. By default a new local Ray starts.
-        dashboard: Whether the local Ray has its dashboard.
-        progress: Whether to show progress on standard error.
+    The options are those of `run_sweep`.
     """
     with locked(Run(Sweep.open(folder).path)):
         sweep = Sweep.open(folder)  # again, now that no other sweep can be writing
-        ledger = Ledger(sweep)
-        if ledger.peek() is not None:
+        if sum(setting.is_done for setting in sweep.settings) < sweep.plan.settings:
             with _on_ray(sweep.plan, address, dashboard):
-                _tune(ledger, progress)
+                _tune(sweep, progress)
         write_best(sweep)
     return sweep
 
@@ -77,21 +67,16 @@ def _require_unused(path: Path) -> None:
         raise InputError(f"{path} already exists, and a sweep overwrites nothing. Choose another folder{advice}.")
 
 
-@contextmanager
-def _on_ray(plan: Plan, address: str | None, dashboard: bool) -> Iterator[None]:
+def _on_ray(plan: Plan, address: str | None, dashboard: bool) -> AbstractContextManager[None]:
     if dashboard and address is not None:
         raise InputError("The dashboard of a cluster is started with its head node. Ask for it only with a local Ray.")
     require_extra("tune", "ray", "optuna", "pandas", "pyarrow")
     from shapes_training.sweeps.cluster import ray_for
 
-    with ray_for(plan, address, dashboard) as url:
-        if url:
-            print(f"Ray's dashboard is at http://{url}", file=sys.stderr, flush=True)
-        yield
+    return ray_for(plan, address, dashboard)
 
 
-def _tune(ledger: Ledger, progress: bool) -> None:
+def _tune(sweep: Sweep, progress: bool) -> None:
     from shapes_training.sweeps.tuning import tune_all
 
-    with progress_bar("Sweeping", progress) as on_progress:
-        tune_all(ledger, on_progress)
+    tune_all(sweep, progress)

@@ -1,7 +1,8 @@
-"""A trial, as the Ray worker that trains it sees it."""
+"""Some seeds of one setting, as the Ray worker that trains them sees them."""
 
 import json
 import socket
+import statistics
 import traceback
 from contextlib import chdir
 from pathlib import Path
@@ -14,58 +15,81 @@ from shapes_env.base.errors import InputError
 from shapes_training.config.settings import Config
 from shapes_training.run_folder import Run
 from shapes_training.runs.start import resume, train
-from shapes_training.sweeps.folder import PLAN_FILE
-from shapes_training.sweeps.resources import device_in_trial, resources_for
+from shapes_training.sweeps.folder import PLAN_FILE, read_plan, trial_run
+from shapes_training.sweeps.plan import OBJECTIVES
+
+WORST_MERIT = -1.0
+"""What a failure is worth, so that a search moves away from it. No score or exploitability is worse."""
 
 
-def trial_parameters(config: Config, run: Run, sweep_folder: Path) -> dict[str, Any]:
-    return {
-        "config": config.model_dump_json(),
-        "run": str(run.path.absolute()),
-        "sweep": str(sweep_folder.absolute()),
-        "working_folder": str(Path.cwd()),
-        "resources": resources_for(config),
-    }
+class ShapesTrainable(tune.Trainable):
+    """Step `n` reports the `n`-th row of metrics of each seed, after training those that lack it.
 
-
-class ShapesTrial(tune.Trainable):
-    """A step resumes the run, trains up to its next measurement and saves.
-
-    So the run folder is the only state. Whatever has been reported is on disk, and any node can go on from there.
+    So the run folders are the only state. A trainable that starts again, on any node, first reports the stored rows.
     """
+
+    is_failing = False
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> Any:
         return tune.PlacementGroupFactory([config["resources"]])
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        """The next trial may have this process, and save the seconds that importing torch takes."""
+        """The next setting may have this process, and save the seconds that importing torch takes."""
+        self.is_failing = False
         return True
 
     def step(self) -> dict[str, Any]:
+        """An error is first reported, which puts its cause on record, and then raised for Tune to try again."""
         from shapes_training.sb3.algorithm import DivergedError
 
+        if self.is_failing:
+            raise RuntimeError("The last step failed.")
+        folder, working_folder = Path(self.config["sweep"]), Path(self.config["working_folder"])
+        seeds = self.config["seeds"]
+        if not (folder / PLAN_FILE).exists():
+            cause = f"{socket.gethostname()} cannot see {folder}. Choose a folder that all nodes share."
+            return self._failure(seeds[0], cause, may_pass=True)
+        plan = read_plan(folder)
         try:
-            rows = self._advance().metrics
-        except (InputError, OSError) as error:
-            return {"failure": str(error), "may_pass": not isinstance(error, DivergedError)}
-        except Exception as error:  # as from a user's policy. Tune would keep the cause in its own folder.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            cause = f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
-            return {"failure": cause, "may_pass": True}
-        return {"rows": rows, "node": f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"}
+            configs = [plan.config(json.loads(self.config["values"]), seed) for seed in seeds]
+        except InputError as error:  # a search drew values that do not go together
+            return self._failure(seeds[0], str(error), may_pass=False)
+        objective, runs = OBJECTIVES[plan.objective], []
+        for config in configs:
+            run = trial_run(folder, self.config["setting"], config.seed)
+            try:
+                # An opponent named as module:attribute is looked for in the folder that the sweep was started from.
+                with chdir(working_folder if working_folder.is_dir() else folder):
+                    if len(run.metrics) <= self.iteration:
+                        _train_to_next_row(config, run)
+                rows = run.metrics
+            except (InputError, OSError) as error:
+                return self._failure(config.seed, str(error), may_pass=not isinstance(error, DivergedError))
+            except Exception as error:  # as from a user's policy
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                cause = f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+                return self._failure(config.seed, cause, may_pass=True)
+            curve = [(min(1.0, row["steps"] / config.total_steps), row[objective.column]) for row in rows]
+            runs.append((rows[-1]["steps"], curve))
+        shares, scores = zip(*(curve[: self.iteration + 1][-1] for _, curve in runs), strict=True)
+        return {
+            "share": min(shares),
+            "merit": objective.merit(statistics.fmean(scores)),
+            "done": min(shares) >= 1,
+            "runs": runs,
+            "node": f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}",
+        }
 
-    def _advance(self) -> Run:
-        given = self.config
-        sweep, run, working_folder = Path(given["sweep"]), Run(Path(given["run"])), Path(given["working_folder"])
-        if not (sweep / PLAN_FILE).exists():
-            raise InputError(f"{socket.gethostname()} cannot see {sweep}. Choose a folder that all nodes share.")
-        # An opponent named as module:attribute is looked for in the folder that the sweep was started from.
-        with chdir(working_folder if working_folder.is_dir() else sweep):
-            if run.config_file.exists():
-                device = {"device": device_in_trial(run.config.device)}
-                return resume(run, overrides=device, progress=False, on_row=lambda _: True)
-            config = json.loads(given["config"])
-            return train(
-                config | {"device": device_in_trial(config["device"])}, run, progress=False, on_row=lambda _: True
-            )
+    def _failure(self, seed: int, cause: str, may_pass: bool) -> dict[str, Any]:
+        self.is_failing = True
+        return {"merit": WORST_MERIT, "done": not may_pass, "seed": seed, "error": cause}
+
+
+def _train_to_next_row(config: Config, run: Run) -> None:
+    # Ray chooses a trial's GPU and hides the others, so a number such as that of `cuda:1` names none here.
+    overrides = {"device": "cuda"} if config.device.startswith("cuda:") else {}
+    if run.config_file.exists():
+        resume(run, overrides=overrides, progress=False, on_row=lambda _: True)
+    else:
+        train(config, run, overrides=overrides, progress=False, on_row=lambda _: True)

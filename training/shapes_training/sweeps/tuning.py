@@ -1,118 +1,251 @@
-"""Running a ledger's trials on Ray Tune."""
+"""A sweep on Ray Tune: Optuna draws the settings, ASHA stops the poor ones, and Tune places and restarts them.
 
+Tune's own state is thrown away. `Tuner.restore` would unpickle it, and it lacks ASHA's scores and whatever followed
+the last snapshot. A resumed sweep tells a new search and a new scheduler what its folder records.
+"""
+
+import json
 import os
 import tempfile
-from typing import Any
+from collections import deque
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 from unittest import mock
 
-import ray
+import numpy as np
+import optuna
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from ray import tune
-from ray.tune.schedulers import FIFOScheduler
+from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
+from ray.tune.search.optuna import OptunaSearch
 
-from shapes_env.base.progress import OnProgress
+from shapes_env.base.progress import OnProgress, ignore, progress
 from shapes_training.runs.stopping import Interrupted, deferred_signals
-from shapes_training.sweeps.ledger import Job, Ledger
-from shapes_training.sweeps.objectives import OBJECTIVES
-from shapes_training.sweeps.plan import MAX_TRIALS
-from shapes_training.sweeps.resources import has_room
-from shapes_training.sweeps.trainable import ShapesTrial, trial_parameters
+from shapes_training.sweeps.folder import Setting, Sweep, Trial, write_setting
+from shapes_training.sweeps.plan import OBJECTIVES, Dimension
+from shapes_training.sweeps.trainable import WORST_MERIT, ShapesTrainable
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # each run folder has its metrics and curves already
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_MAX_PENDING_TRIALS_PG": str(MAX_TRIALS),  # the searcher decides how many start at once
 }
 
 
-def tune_all(ledger: Ledger, on_progress: OnProgress) -> None:
-    """Run until every trial has ended, on the Ray that this process is connected to."""
-    jobs: dict[str, Job] = {}
+def tune_all(sweep: Sweep, show_progress: bool) -> None:
+    """Do what is left of a sweep, on the Ray that this process is connected to."""
     with (
         deferred_signals() as signals,
         mock.patch.dict(os.environ, _TUNE_SETTINGS),
         tempfile.TemporaryDirectory(prefix="shapes-tune-", ignore_cleanup_errors=True) as scratch,
     ):
-        tune.run(
-            ShapesTrial,
-            num_samples=-1,
-            search_alg=_Searcher(ledger, jobs),
-            scheduler=_Scheduler(ledger, jobs),
-            callbacks=[_Watcher(ledger, jobs, signals, on_progress)],
-            storage_path=scratch,
-            reuse_actors=True,
-            raise_on_failed_trial=False,
-            verbose=0,
+        searcher, recorder = SettingSearcher(sweep), _Recorder(sweep, signals)
+        tuner = tune.Tuner(
+            ShapesTrainable,
+            tune_config=tune.TuneConfig(
+                search_alg=searcher,
+                scheduler=early_stopper(sweep),
+                num_samples=len(searcher.jobs),
+                max_concurrent_trials=sweep.plan.max_concurrent,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                callbacks=[recorder],
+                failure_config=tune.FailureConfig(max_failures=sweep.plan.retries),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                verbose=0,
+            ),
         )
+        with progress("Sweeping", show_progress) as on_progress:
+            recorder.on_progress = on_progress  # only now, since a new Tuner pickles its callbacks
+            tuner.fit()
 
 
-class _Searcher(Searcher):
-    """`jobs` are the trials under way, by Tune's id for them."""
+def early_stopper(sweep: Sweep) -> ASHAScheduler | None:
+    """Tune's ASHA, which has seen the curves of the settings that are done."""
+    if (rule := sweep.plan.early_stopping) is None:
+        return None
+    asha = ASHAScheduler(
+        "share", "merit", "max", 1, grace_period=rule.after, reduction_factor=1 / rule.keep, stop_last_trials=False
+    )
+    merit = OBJECTIVES[sweep.plan.objective].merit
+    for setting in sweep.settings:
+        if setting.is_done:
+            trial = SimpleNamespace(trial_id=setting.number)
+            asha.on_trial_add(None, trial)
+            for share, score in setting.curve:
+                asha.on_trial_result(None, trial, {"share": share, "merit": merit(score)})
+    return asha
 
-    def __init__(self, ledger: Ledger, jobs: dict[str, Job]) -> None:
-        super().__init__()
-        self.ledger, self.jobs = ledger, jobs
 
-    def suggest(self, trial_id: str) -> Any:
-        if not self._has_room():
-            return None
-        if (job := self.ledger.next_job()) is None:
-            return None if self.jobs else Searcher.FINISHED  # a trial under way may yet need a restart
-        self.jobs[trial_id] = job
-        sweep = self.ledger.sweep
-        return trial_parameters(job.config, sweep.run(job.setting, job.trial.seed), sweep.path)
+class _Job(NamedTuple):
+    """What Tune calls a trial: some seeds of one setting."""
 
-    def _has_room(self) -> bool:
-        """A setting is drawn only once it can start, so that the search has seen all it can."""
-        if (limit := self.ledger.plan.max_concurrent) is not None:
-            return len(self.jobs) < limit
-        return has_room((job.config for job in self.jobs.values()), ray.cluster_resources())
+    setting: int
+    seeds: tuple[int, ...]
 
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The scheduler and the watcher have told the ledger."""
+
+def _jobs_left(sweep: Sweep) -> deque[_Job]:
+    """A search and early stopping judge a setting by all its seeds. Without them, each seed runs by itself."""
+    plan = sweep.plan
+    jobs: deque[_Job] = deque()
+    for number in range(plan.settings):
+        finished = set()
+        if number < len(sweep.settings):
+            if sweep.settings[number].is_done:
+                continue
+            finished = {trial.seed for trial in sweep.settings[number].trials if trial.status == "finished"}
+        if plan.search or plan.early_stopping:
+            jobs.append(_Job(number, plan.seeds))
+        else:
+            jobs += [_Job(number, (seed,)) for seed in plan.seeds if seed not in finished]
+    return jobs
+
+
+class SettingSearcher(Searcher):
+    """Goes through the grid, with an `OptunaSearch` for each point. A setting is on disk before it trains."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        super().__init__("merit", "max")
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self.sweep, self.plan = sweep, sweep.plan
+        self.jobs = _jobs_left(sweep)
+        self.searches = [self._search(point) for point in range(self.plan.grid_size)] if self.plan.search else []
+        self.search_of: dict[str, OptunaSearch] = {}
+
+    def suggest(self, trial_id: str) -> dict[str, Any]:
+        number, seeds = self.jobs.popleft()
+        values = self.plan.grid_point(number)
+        if self.searches:
+            self.search_of[trial_id] = search = self.searches[number % self.plan.grid_size]
+            drawn = search.suggest(trial_id)
+            for place, (key, dimension) in enumerate(self.plan.search.items()):
+                values[key] = _value(dimension, drawn[str(place)])
+        if number == len(self.sweep.settings):
+            self.sweep.settings.append(Setting(number, values, [Trial(seed) for seed in self.plan.seeds]))
+        setting = self.sweep.settings[number]
+        write_setting(self.sweep, setting)
+        return {
+            "setting": number,
+            "seeds": seeds,
+            "values": json.dumps(setting.values),  # Tune would take nested values apart
+            "resources": self.plan.resources(setting.values),
+            "sweep": str(self.sweep.path.absolute()),
+            "working_folder": str(Path.cwd()),
+        }
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        if self.searches:
+            self.search_of.pop(trial_id).on_trial_complete(trial_id, result or {"merit": WORST_MERIT})
 
     def save(self, checkpoint_path: str) -> None:
-        """Tune expects a file. The state is in the sweep folder."""
-        with open(checkpoint_path, "wb"):  # noqa: PTH123
-            pass
+        """Tune expects a file. The state is in the sweep's folder."""
+        Path(checkpoint_path).touch()
+
+    def _search(self, point: int) -> OptunaSearch:
+        """It knows the scores of the point's settings that are done, and draws its unfinished ones first."""
+        plan = self.plan
+        earlier = self.sweep.settings[point :: plan.grid_size]
+        # With the seed of its first stretch, a resumed search would draw the same settings again.
+        seed = int(np.random.SeedSequence([plan.base.seed, point, len(earlier)]).generate_state(1)[0])
+        search = OptunaSearch(
+            {str(place): _distribution(dimension) for place, dimension in enumerate(plan.search.values())},
+            "merit",
+            "max",
+            points_to_evaluate=[self._parameters(setting) for setting in earlier if not setting.is_done],
+            sampler=optuna.samplers.TPESampler(n_startup_trials=min(10, max(2, plan.samples // 3)), seed=seed),
+        )
+        for setting in earlier:
+            if setting.is_done and setting.score is not None:
+                search.add_evaluated_point(self._parameters(setting), OBJECTIVES[plan.objective].merit(setting.score))
+        return search
+
+    def _parameters(self, setting: Setting) -> dict[str, Any]:
+        """Keys and choices go by their places: Tune splits a key at a slash, and Optuna takes no list as a choice."""
+        return {
+            str(place): dimension.choices.index(setting.values[key]) if dimension.choices else setting.values[key]
+            for place, (key, dimension) in enumerate(self.plan.search.items())
+        }
 
 
-class _Scheduler(FIFOScheduler):
-    def __init__(self, ledger: Ledger, jobs: dict[str, Job]) -> None:
-        super().__init__()
-        self.ledger, self.jobs = ledger, jobs
-
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
-        job = self.jobs[trial.trial_id]
-        if "failure" in result:
-            self.ledger.note_failure(job, result["failure"], result["may_pass"])
-        else:
-            column = OBJECTIVES[self.ledger.plan.objective].column
-            self.ledger.note_progress(job, [(row["steps"], row[column]) for row in result["rows"]], result["node"])
-        if job.trial.status == "running":
-            return self.CONTINUE
-        del self.jobs[trial.trial_id]
-        return self.STOP
+def _distribution(dimension: Dimension) -> Any:
+    if (span := dimension.range) is None:
+        return CategoricalDistribution(range(len(dimension.choices)))
+    if dimension.whole:
+        return IntDistribution(int(span.low), int(span.high), log=span.log)
+    return FloatDistribution(span.low, span.high, log=span.log)
 
 
-class _Watcher(tune.Callback):
-    def __init__(self, ledger: Ledger, jobs: dict[str, Job], signals: list[int], on_progress: OnProgress) -> None:
-        self.ledger, self.jobs, self.signals, self.on_progress = ledger, jobs, signals, on_progress
+def _value(dimension: Dimension, drawn: Any) -> Any:
+    if (span := dimension.range) is None:
+        return dimension.choices[drawn]
+    if dimension.whole:
+        return drawn
+    rounded = float(f"{drawn:.4g}")  # finer values would only make the table harder to read
+    is_coarse = abs(rounded - drawn) > (span.high - span.low) / 1000
+    return drawn if is_coarse or not span.low <= rounded <= span.high else rounded
 
-    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+
+class _Recorder(tune.Callback):
+    """Writes what becomes of each trial to its setting's JSON file."""
+
+    def __init__(self, sweep: Sweep, signals: list[int]) -> None:
+        self.sweep, self.signals = sweep, signals
+        self.on_progress: OnProgress = ignore
+
+    def on_step_begin(self, **_: Any) -> None:
         if self.signals:
-            raise Interrupted(self.ledger.sweep.path, self.signals[0])
+            raise Interrupted(self.sweep.path, self.signals[0])
 
-    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-        sweep = self.ledger.sweep
-        drawn = [each for setting in sweep.settings for each in setting.trials]
-        ended = sum(each.ended for each in drawn)
-        under_way = sum(each.curve[-1][0] for each in drawn if each.curve and not each.ended)
-        score = None if sweep.best is None else sweep.best.score
-        best = "" if score is None else f", best {OBJECTIVES[sweep.plan.objective].text(score)}"
-        self.on_progress((ended + under_way) / sweep.plan.trials, f"{ended} of {sweep.plan.trials} trials ended{best}")
+    def on_trial_start(self, trial: Any, **_: Any) -> None:
+        for each in self._unfinished(trial):
+            each.status, each.error = "running", None
+        self._write(trial)
 
-    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        if (job := self.jobs.pop(trial.trial_id, None)) is not None:
-            self.ledger.note_failure(job, "Its process could not start, or was lost.", may_pass=True)
+    def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
+        for each in self._unfinished(trial):
+            if "error" in result:
+                each.error = result["error"] if each.seed == result["seed"] else None
+                continue
+            each.steps, each.curve = result["runs"][trial.config["seeds"].index(each.seed)]
+            if each.nodes[-1:] != [result["node"]]:
+                each.nodes.append(result["node"])
+            if each.curve[-1][0] >= 1:
+                each.status = "finished"
+        self._write(trial)
+
+    def on_trial_recover(self, trial: Any, **_: Any) -> None:
+        for each in self._unfinished(trial):
+            each.status, each.restarts = "waiting", each.restarts + 1
+        self._write(trial)
+
+    def on_trial_complete(self, trial: Any, **_: Any) -> None:
+        for each in self._unfinished(trial):
+            each.status = "stopped" if each.error is None else "failed"
+        self._write(trial)
+
+    def on_trial_error(self, trial: Any, **_: Any) -> None:
+        unfinished = self._unfinished(trial)
+        if all(each.error is None for each in unfinished):
+            for each in unfinished:
+                each.error = "Its process could not start, or was lost."
+        self.on_trial_complete(trial)
+
+    def _unfinished(self, job: Any) -> list[Trial]:
+        trials = self.sweep.settings[job.config["setting"]].trials
+        return [each for each in trials if each.seed in job.config["seeds"] and each.status != "finished"]
+
+    def _write(self, job: Any) -> None:
+        sweep, plan = self.sweep, self.sweep.plan
+        write_setting(sweep, sweep.settings[job.config["setting"]])
+        trials = [each for setting in sweep.settings for each in setting.trials]
+        ended = sum(each.status not in ("waiting", "running") for each in trials)
+        under_way = sum(each.curve[-1][0] for each in trials if each.curve and each.status == "running")
+        note = f"{ended} of {plan.trials} trials ended"
+        if (best := sweep.best) is not None:
+            note += f", best {OBJECTIVES[plan.objective].text(best.score)}"
+        self.on_progress((ended + under_way) / plan.trials, note)
