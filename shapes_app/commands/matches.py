@@ -73,12 +73,6 @@ def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> 
     note(f"Game records saved in {folder}: {count * len(matches):,}. The first is {name(1, 1)}.")
 
 
-def show_matches(matches: list["Match"]) -> None:
-    from shapes_training.evaluation.matches import matches_table
-
-    show(matches_table(matches))
-
-
 def tournament(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT", help=options.AGENT_HELP)],
     players: options.Players = None,

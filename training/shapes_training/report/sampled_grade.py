@@ -42,7 +42,7 @@ class SampledGrade(Displayed):
             blocks.append(mistakes_table(title, self.losses.costliest[:POSITIONS_SHOWN]))
         else:
             blocks.append(f"No mistake arose {FEWEST_TIMES} times in one position.")
-        return [*blocks, f"These figures are from {games}. `shapes grade` gives the exact ones."]
+        return [*blocks, f"These figures are from {games}. The command shapes grade gives the exact ones."]
 
 
 def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> SampledGrade:
