@@ -4,9 +4,9 @@ import re
 import shlex
 
 import typer.main
-import yaml
 
 from shapes_app.cli import app
+from shapes_env.base.documents import read_document, yaml_text
 
 from .pages import ROOT
 
@@ -68,11 +68,11 @@ def shrunk(words):
 def shrunk_sweep(name, folder):
     """The same rule for a sweep, which takes its settings from a file. That file also gets one seed and two samples."""
     preset = ROOT / "configs/sweeps" / f"{name}.yaml"
-    plan = yaml.safe_load((preset if preset.exists() else folder / name).read_text(encoding="utf-8"))
+    plan = read_document(preset if preset.exists() else folder / name).data
     plan |= {"set": plan.get("set", {}) | SMALL_RUN | {"game.goal": 2}, "seeds": 1}
     if "samples" in plan:
         plan["samples"] = 2
-    (folder / "shrunk.yaml").write_text(yaml.safe_dump(plan), encoding="utf-8")
+    (folder / "shrunk.yaml").write_text(yaml_text(plan), encoding="utf-8")
     return "shrunk.yaml"
 
 
