@@ -22,7 +22,7 @@ from shapes_env.base.errors import InputError
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 1_000_000
-"""Counted with aliases expanded."""
+"""Counted with aliases expanded. Every 100 characters of a YAML text count as one more."""
 
 KeyPath = tuple[str | int, ...]
 
@@ -81,6 +81,8 @@ def read_bytes(path: Path) -> bytes:
 
 def parse_document(content: bytes, name: str, usually_json: bool = False) -> Document:
     """The suffix of `name` says whether the content is YAML or JSON. With any other suffix, `usually_json` does."""
+    if content.count(b",") > MAX_VALUES:  # counting them properly would take seconds
+        raise InputError(f"{name}: {_TOO_MANY}.")
     suffix = PurePath(name).suffix.lower()
     is_json = suffix.startswith(".json") or (usually_json and suffix not in (".yaml", ".yml"))
     try:
@@ -214,11 +216,15 @@ def _check_size(stream: Iterable[events.Event]) -> None:
     for event in stream:
         if isinstance(event, events.CollectionStartEvent):
             unclosed.append((event.anchor, values))
+            values += 1
         elif isinstance(event, events.CollectionEndEvent):
             anchor, values_before = unclosed.pop()
             anchor_sizes[anchor] = values - values_before
-        if isinstance(event, events.NodeEvent):
-            values += anchor_sizes.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        elif isinstance(event, events.ScalarEvent):
+            anchor_sizes[event.anchor] = 1 + len(event.value) // 100
+            values += anchor_sizes[event.anchor]
+        elif isinstance(event, events.AliasEvent):
+            values += anchor_sizes.get(event.anchor, 1)
         if len(unclosed) > MAX_DEPTH or values > MAX_VALUES:
             raise _LineError(event.start_mark.line + 1, _TOO_MANY if values > MAX_VALUES else _TOO_DEEP)
 

@@ -103,6 +103,8 @@ DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
         ("json", "[" * 3_000_000, "limit of 20 levels"),
         ("yaml", DEEP_ALIASES, "limit of 20 levels"),
         ("yaml", BOMB, "limit of 1,000,000 values"),
+        ("yaml", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 2000}]", "line 2: .*limit of 1,000,000 values"),
+        ("json", f"[{'0,' * 1_500_000}]", "limit of 1,000,000 values"),
         ("yaml", " " * 5_000_000, "limit of 4,000,000 bytes"),
     ],
     ids=lambda value: ascii(value[:20]),
