@@ -44,7 +44,7 @@ def test_a_file_holds_plain_weights_and_json(path):
     np.testing.assert_equal(safetensors.numpy.load_file(path), random_agent().tensors())
     with safetensors.safe_open(path, "numpy") as file:
         details = json.loads(file.metadata()["shapes"])
-    rules = {"num_players": 3, "goal": 4, "gift": "choose", "shortfall": "whole", "octagon_spent": False}
+    rules = json.loads(json.dumps(RULES.as_dict()))
     assert (details["format"], details["version"], details["rules"]) == ("agent", 3, rules)
 
 
