@@ -1,4 +1,4 @@
-"""The server's routes. They and their request fields are public, so a release may only add to them."""
+"""The server's routes. They and their request fields are public."""
 
 from importlib.resources import files
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from shapes_app.web import views
 from shapes_app.web.guard import UPLOAD_PATH, Guard, Hosts, refusal
 from shapes_app.web.judging import JudgeStatus
-from shapes_app.web.lobby import Lobby, OutOfTurnError, UnknownGameError
+from shapes_app.web.lobby import HostedGame, Lobby, OutOfTurnError, UnknownGameError
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import MAX_COUNT
@@ -74,8 +74,7 @@ def create_app(lobby: Lobby, hosts: Hosts) -> FastAPI:
     app.add_middleware(Guard, hosts=hosts)
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
-    app.include_router(_game_routes(lobby), prefix="/api")
-    app.include_router(_upload_routes(lobby))
+    app.include_router(_game_routes(lobby))
     app.include_router(_page_routes())
     return app
 
@@ -119,26 +118,22 @@ def _not_yet(status: JudgeStatus) -> Response:
     return JSONResponse({"preparing": True, "waiting": status.waiting}, 202)
 
 
-def _upload_routes(lobby: Lobby) -> APIRouter:
-    router = APIRouter()
+def _game_routes(lobby: Lobby) -> APIRouter:
+    router = APIRouter(prefix="/api")
 
-    def host(content: bytes, name: str) -> Response:
+    def shown(hosted: HostedGame, status_code: int = 200) -> Response:
+        return JSONResponse(views.game_view(hosted, lobby.judges.of(hosted.game.record.rules)), status_code)
+
+    def open_upload(content: bytes, name: str) -> Response:
         try:
             record = parse_record(content, printable(name, _LONGEST_FILE_NAME))
         except InputError as error:
             raise InputError(printable(str(error), _LONGEST_ERROR)) from None
-        hosted = lobby.open_saved(record)
-        return JSONResponse(views.game_view(hosted, lobby.judges.of(hosted.game.record.rules)), 201)
+        return shown(lobby.open_saved(record), 201)
 
-    @router.post(UPLOAD_PATH)
+    @router.post(UPLOAD_PATH.removeprefix(router.prefix))
     async def upload(request: Request, name: str = "The file") -> Response:
-        return await run_in_threadpool(host, await request.body(), name)
-
-    return router
-
-
-def _game_routes(lobby: Lobby) -> APIRouter:
-    router = APIRouter()
+        return await run_in_threadpool(open_upload, await request.body(), name)
 
     @router.get("/options")
     async def options() -> dict[str, Any]:
@@ -157,22 +152,20 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     def new_game(body: NewGame) -> Response:
         rules = body.rules_for(len(body.seats))
         names = [seat.agent or seat.name.strip() or "human" for seat in body.seats]
-        hosted = lobby.open(rules, names, [seat.agent for seat in body.seats])
-        return JSONResponse(views.game_view(hosted, lobby.judges.of(rules)), 201)
+        return shown(lobby.open(rules, names, [seat.agent for seat in body.seats]), 201)
 
     @router.get("/games/{id}")
     def game(id: str) -> Response:
         hosted = lobby.find(id)
         with hosted.lock:
-            return JSONResponse(views.game_view(hosted, lobby.judges.of(hosted.game.record.rules)))
+            return shown(hosted)
 
     @router.post("/games/{id}/moves")
     def move(id: str, body: NewMove) -> Response:
         hosted = lobby.find(id)
         with hosted.lock:
-            status = lobby.judges.of(hosted.game.record.rules)
-            hosted.move(body.at, body.action, status)
-            return JSONResponse(views.game_view(hosted, status))
+            hosted.move(body.at, body.action, lobby.judges.of(hosted.game.record.rules))
+            return shown(hosted)
 
     @router.get("/games/{id}/hint")
     def hint(id: str) -> Response:

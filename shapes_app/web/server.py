@@ -1,4 +1,4 @@
-"""Listening."""
+"""Starting the table's server on an address."""
 
 import ipaddress
 import socket
@@ -27,7 +27,9 @@ def run_server(agents: Sequence[str], host: str, port: int, other_names: Sequenc
         app = create_app(Lobby(Roster(agents), seed), hosts)
         if not bound.is_loopback:
             note("Warning: other machines can reach this table, and it asks for no password.")
-        shown = "localhost" if bound.is_unspecified else f"[{address}]" if bound.version == 6 else address
+        shown = f"[{address}]" if bound.version == 6 else address
+        if bound.is_unspecified:
+            shown = "localhost"
         print(plain(f"The table is at http://{shown}:{port}/ (Ctrl-C closes it)."), flush=True)
         config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2)
         with suppress(KeyboardInterrupt):
@@ -40,7 +42,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host.") from None
     # Headers and body are sent apart, and without this the body waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

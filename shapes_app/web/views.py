@@ -131,7 +131,7 @@ def _log(record: Record, judge: Judge | None) -> list[View]:
 
 
 def values_view(rules: Rules, position: Position, names: list[str], judge: Judge) -> View:
-    """The mover's chance after each legal move."""
+    """The mover's win probability after each legal move."""
     chances = judge.action_chances([position])[0, :, position.to_move]
     choices = [each | {"chance": float(chances[each["action"]])} for each in _choices(rules, position, names)]
     exact = bool(judge.actions_are_exact([position])[0])
