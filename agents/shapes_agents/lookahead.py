@@ -8,7 +8,7 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import whole_number
 from shapes_env.engine.outcomes import action_values
-from shapes_env.exact.solitaire import turns_to_win
+from shapes_env.exact.core.grid import turns_to_win
 from shapes_env.game.encoding import flags_of, hands_of
 from shapes_env.rule_options import Rules
 

@@ -8,11 +8,9 @@ from shapes_agents.loading import pretrained
 from shapes_agents.network import Agent
 from shapes_env.base.errors import InputError
 from shapes_env.engine.outcomes import ValueFunction
-from shapes_env.exact.solution import Solution, is_quick_to_solve, solve
-from shapes_env.exact.three import equilibrium as three
-from shapes_env.exact.three.equilibrium import Equilibrium
+from shapes_env.exact.core.solution import Solved
+from shapes_env.exact.solution import OptimalPolicy, solution_of, solvability
 from shapes_env.game.policies import Policy, untrained_note
-from shapes_env.records.judges import EquilibriumJudge, EstimatingJudge, ExactJudge
 from shapes_env.records.review import Judge
 from shapes_env.rule_options import Rules
 
@@ -20,7 +18,7 @@ from shapes_env.rule_options import Rules
 @dataclass(frozen=True)
 class ValueSource:
     values: ValueFunction
-    solution: Solution | Equilibrium | None = None
+    solution: Solved | None = None
     """The solution that the values come from. Without one they are a critic's."""
     for_other_rules: bool = False
     """Whether the critic was trained under other rules, and so only stands in."""
@@ -31,9 +29,7 @@ class ValueSource:
 
     @property
     def name(self) -> str:
-        if self.solution is None:
-            return "critic"
-        return "solution" if isinstance(self.solution, Solution) else "equilibrium"
+        return "critic" if self.solution is None else self.solution.source
 
 
 def best_values(rules: Rules, players: Sequence[Policy] = (), threads: int | None = None) -> ValueSource:
@@ -41,32 +37,28 @@ def best_values(rules: Rules, players: Sequence[Policy] = (), threads: int | Non
 
     Three players get the equilibrium where that costs next to no wait: it is cached or tiny, or `optimal` plays.
     """
-    if (solution := _solution_if_quick(rules, threads)) is not None:
-        return ValueSource(solution.values, solution, precise=True)
-    optimal_plays = any(isinstance(player, three.EquilibriumPolicy) and player.rules == rules for player in players)
-    if optimal_plays or three.is_at_hand(rules, up_to_goal=2):
-        solved = three.equilibrium(rules, threads=threads)
-        return ValueSource(solved.values, solved, precise=True)
-    critics = [player for player in players if isinstance(player, Agent)] + [pretrained(rules)]
-    trained = [agent for agent in critics if untrained_note(agent, rules) is None]
-    return ValueSource((trained or critics[-1:])[0].values, for_other_rules=not trained)
+    game = solvability(rules)
+    if rules.num_players == 3:
+        optimal_plays = any(isinstance(player, OptimalPolicy) and player.rules == rules for player in players)
+        worth_solving = optimal_plays or game.is_cached or (game.is_quick and rules.goal <= 2)
+    else:
+        worth_solving = game.is_quick
+    return _source(rules, players, worth_solving, threads)
 
 
 def judge_for(rules: Rules, threads: int | None = None) -> Judge:
     """The judge of hints and reviews. This solves the game, unless its solution is cached or too large."""
-    if three.is_at_hand(rules):
-        return EquilibriumJudge(three.equilibrium(rules, threads=threads))
-    source = best_values(rules, threads=threads)
-    if isinstance(source.solution, Solution):
-        return ExactJudge(source.solution)
-    return EstimatingJudge(rules, source.values)
+    source = _source(rules, (), solvability(rules).is_at_hand, threads)
+    return Judge(rules, source.values, source.solution)
 
 
-def _solution_if_quick(rules: Rules, threads: int | None) -> Solution | None:
-    if not is_quick_to_solve(rules):
-        return None
-    try:
-        return solve(threads=threads, **rules.as_dict())
-    except InputError as refusal:  # games that are longer than the trials showed, or too little memory
-        warnings.warn(f"A critic's estimates stand in for the solution. {refusal}", stacklevel=1)
-        return None
+def _source(rules: Rules, players: Sequence[Policy], worth_solving: bool, threads: int | None) -> ValueSource:
+    if worth_solving:
+        try:
+            solution = solution_of(rules, threads=threads)
+            return ValueSource(solution.values, solution, precise=True)
+        except InputError as refusal:  # games that are longer than the trials showed, or too little memory
+            warnings.warn(f"A critic's estimates stand in for the solution. {refusal}", stacklevel=1)
+    critics = [player for player in players if isinstance(player, Agent)] + [pretrained(rules)]
+    trained = [agent for agent in critics if untrained_note(agent, rules) is None]
+    return ValueSource((trained or critics[-1:])[0].values, for_other_rules=not trained)

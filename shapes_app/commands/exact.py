@@ -1,6 +1,8 @@
 """`shapes solve` and `shapes grade`."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapes_app import options
-from shapes_app.destinations import writable_folder
-from shapes_app.output import note, results_only, say, show_json
-from shapes_app.terminal_grades import show_design, show_grade, show_grades
+from shapes_app.destinations import expanded, output_file
+from shapes_app.output import note, results_only, say, show, show_json
+from shapes_env.base.display import Table, interval_text
 from shapes_env.base.errors import InputError
+from shapes_env.rendering.text import rules_text
 
 if TYPE_CHECKING:
     from shapes_env.exact import Equilibrium
@@ -38,28 +41,29 @@ def solve(
         _show_equilibrium(exact.solve(**rules), json)
         return
     if charts is not None:
-        from shapes_training.report.strategy import require_replaceable_charts
+        from shapes_training.report.strategy import CHARTS, draw_strategy
 
-        charts = writable_folder("--charts", charts)
-        if not overwrite:
-            require_replaceable_charts(charts)
+        charts = expanded(charts)
+        for name in CHARTS:
+            output_file("--charts", charts / name, ".png", overwrite)
     solution = exact.solve(**rules)
-    chance = solution.first_player_win_probability
+    value, error = solution.first_player_win_probability, solution.error_estimate
     play, scores = perfect_play(solution), built_in_scores(solution)
-    findings = {}
-    if charts is not None:
-        from shapes_training.report.strategy import draw_strategy
-
-        findings = draw_strategy(solution, charts)
+    findings = {} if charts is None else draw_strategy(solution, charts)
     if json:
-        figures = {"first_player_win_probability": chance, "error_estimate": solution.error_estimate}
+        figures = {"first_player_win_probability": value, "error_estimate": error}
         sampled = {"perfect_play": play, "built_ins": scores}
         show_json(figures | {"rules": solution.rules, "caps": solution.caps} | sampled | findings)
         return
-    say(f"With perfect play the first player wins {chance:.6f} of games (error {solution.error_estimate:.0e}).\n")
-    show_design(play, scores)
-    for name, value in findings.items():
-        say(f"{name.replace('_', ' ')}: {value:.4g}")
+    title = "The built-in players against optimal, from games. Perfect play scores 0.5."
+    rows = [[name, f"{each.score_vs_optimal:.3f}", interval_text(each.interval, 3)] for name, each in scores.items()]
+    show(
+        f"With perfect play the first player wins {value:.6f} of games (error {error:.0e}).",
+        play,
+        Table(title, ["player", "score", "95% interval"], rows),
+    )
+    for name, figure in findings.items():
+        say(f"{name.replace('_', ' ')}: {figure:.4g}")
 
 
 def _show_equilibrium(solved: "Equilibrium", json: bool) -> None:
@@ -97,6 +101,7 @@ def grade(
     given = options.rules_from(rule, players)
     from shapes_agents.loading import load_all
     from shapes_env import exact
+    from shapes_env.exact.results import Result, grades_table
 
     names = [name for agent in agents for name in _agents_in(agent)]
     several = len(agents) > 1 or names != agents
@@ -104,26 +109,32 @@ def grade(
         rules, (*policies, other) = load_all([*names, against or "optimal"], **given)
         if several:
             _require_same_rules(names, given)
-        settings = rules.as_dict()
-        grades: list[dict[str, Any]] = []
-        for name, policy in zip(names, policies, strict=True):
-            if several:
-                note(f"Grading {name} ({len(grades) + 1} of {len(names)}).")
-            if quick:
-                grades.append(_figures(name, exact.quick_grade(policy, **settings)))
-            elif against is not None:
-                grades.append(_figures(name, exact.score(policy, other, progress=True, **settings)))
-            elif exploitability:
-                grades.append(_figures(name, exact.exploitability(policy, progress=True, **settings)))
-            else:
-                grades.append(_figures(name, exact.grade(policy, progress=True, **settings)))
+    measure: Callable[..., Result] = partial(exact.grade, progress=True)
+    if quick:
+        measure = exact.quick_grade
+    elif against is not None:
+        measure = partial(exact.score, against=other, progress=True)
+    elif exploitability:
+        measure = partial(exact.exploitability, progress=True)
 
+    def results() -> Iterator[tuple[str, Result]]:
+        """One at a time, since each holds large arrays."""
+        for number, (name, policy) in enumerate(zip(names, policies, strict=True), start=1):
+            if several:
+                note(f"Grading {name} ({number} of {len(names)}).")
+            with results_only():
+                result = measure(policy, **rules.as_dict())
+            yield name, result
+
+    opponent = "" if against is None else f" against {against}"
     if json:
+        grades = [_figures(name, result) for name, result in results()]
         show_json({"rules": rules, "grades": grades} if several else {"agent": names[0], "rules": rules} | grades[0])
     elif several:
-        show_grades(grades, rules, against)
+        show(grades_table(f"Grades{opponent}. {rules_text(rules)}.", results()))
     else:
-        show_grade(grades[0], rules, against)
+        name, result = next(results())
+        show(f"{name}{opponent}. {rules_text(rules)}.", result)
 
 
 def _agents_in(agent: str) -> list[str]:
@@ -134,11 +145,10 @@ def _agents_in(agent: str) -> list[str]:
     spec = Spec.parse(agent)
     if spec.path is None or not os.path.isdir(spec.path) or (spec.path / AGENT_FILE).exists():  # noqa: PTH112
         return [agent]
-    from shapes_training.run_folder import runs_in
+    from shapes_training.run_folder import find_runs
 
-    if (spec.path / "run.json").exists() or not any(spec.path.glob("*/run.json")):
-        return [agent]  # loading it says what is missing
-    return [str(spec._replace(path=run.path)) for run in runs_in([spec.path])]
+    # With no run there, loading the folder says what is missing.
+    return [str(spec._replace(path=run.path)) for run in find_runs(spec.path) if run.path != spec.path] or [agent]
 
 
 def _require_same_rules(names: list[str], given: dict[str, Any]) -> None:
@@ -158,7 +168,7 @@ def _require_same_rules(names: list[str], given: dict[str, Any]) -> None:
 def _figures(name: str, result: object) -> dict[str, Any]:
     """Without the best response and its values, which are large."""
     return {"agent": name} | {
-        key: value for key, value in vars(result).items() if key not in ("best_response", "_sides")
+        key: value for key, value in vars(result).items() if key not in ("best_response", "_start")
     }
 
 

@@ -6,11 +6,8 @@ from threading import Lock, Thread
 from shapes_agents.loading import pretrained_for
 from shapes_agents.value_functions import judge_for
 from shapes_app.web.solve_queue import SolveQueue
-from shapes_env.exact.by_name import is_optimal
-from shapes_env.exact.fitting import fitted_caps, solver_grid
-from shapes_env.exact.solution import is_cached, is_quick_to_solve, thread_count
-from shapes_env.exact.three import equilibrium
-from shapes_env.exact.three.grader import usual_grid
+from shapes_env.exact.memory import thread_count
+from shapes_env.exact.solution import OptimalPolicy, solvability
 from shapes_env.game.policies import Policy
 from shapes_env.records.review import Judge
 from shapes_env.rule_options import Rules
@@ -38,7 +35,7 @@ class JudgeStatus:
 
     def obstacle_to(self, policy: Policy | None) -> str | None:
         """Why a policy cannot move yet, or ever. `optimal` would start a solve within the request."""
-        if not is_optimal(policy):
+        if not isinstance(policy, OptimalPolicy):
             return None
         if self.judge is None:
             return self.failure or "optimal is waiting for the game to be solved."
@@ -66,9 +63,10 @@ class Judges:
     def _make(self, rules: Rules, status: JudgeStatus) -> None:
         threads = max(1, thread_count(None) - 1)  # one core stays free for the games
         try:
-            if positions := _positions_to_solve(rules, threads):
+            game = solvability(rules)
+            if game.is_quick and not game.is_cached:
                 status.stage = _QUEUED
-                with self.queue.turn(positions):
+                with self.queue.turn(game.positions):
                     status.stage = _SOLVING
                     judge = judge_for(rules, threads)
             else:
@@ -78,12 +76,3 @@ class Judges:
             status.judge = judge
         except Exception as error:  # nobody waits on this thread, so the page is where to say it
             status.failure = str(error) or type(error).__name__
-
-
-def _positions_to_solve(rules: Rules, threads: int) -> int:
-    """About how large a solve the judge needs, or 0 for none."""
-    if rules.num_players == 3 and equilibrium.is_at_hand(rules) and not equilibrium.is_cached(rules):
-        return usual_grid(rules, spare=0).size ** 3
-    if is_quick_to_solve(rules) and not is_cached(rules):
-        return solver_grid(rules, fitted_caps(rules, threads)).size ** 2
-    return 0

@@ -13,8 +13,7 @@ from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.exact.by_name import Opponent, resolve_all
-from shapes_env.exact.grid import two_player_rules
-from shapes_env.exact.solution import solve
+from shapes_env.exact.solution import two_player_solution
 from shapes_env.game.policies import check_fits, name_of
 from shapes_env.rule_options import Rules
 
@@ -53,14 +52,12 @@ def critic_error(
             `(n,)` or `(n, 1)` for the mover, or `(n, 2)` with the mover's first.
         policy: One player of the games: a policy, or an agent's name or path.
         against: The other player.
-        games: How many games.
-        seed: Decides the dice.
         **rule_options: Any field of `Rules`, such as `goal=3`. The critic's file supplies those left out.
     """
     games, seed = whole_number("games", games, 1), whole_number("seed", seed, 0)
     values, own_rules = _value_function(critic, rule_options)
     rules, lineup = resolve_all([policy, against], **own_rules | rule_options)
-    solution = solve(**two_player_rules(rules).as_dict())
+    solution = two_player_solution(rules)
     check_fits(getattr(values, "__self__", values), rules)
     sums, largest, positions, left_out = np.zeros(3), 0.0, 0, 0
 

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.display import Block, Displayed, Table, interval_text
 from shapes_env.base.intervals import Mean, margins
 from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.playouts import affordable_games, play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.advice import finishing_policy
-from shapes_env.exact.quick import QuickGrade, game_losses, grade_of
-from shapes_env.exact.solution import Solution
+from shapes_env.exact.costs import finishing_policy
+from shapes_env.exact.quick import game_losses, grade_of
+from shapes_env.exact.results import QuickGrade
+from shapes_env.exact.two.solution import Solution
 from shapes_env.game.messages import action_name
 from shapes_env.game.names import COMPILED
 from shapes_env.rules import EXCHANGE_SQUARES
@@ -33,7 +35,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class PerfectPlay:
+class PerfectPlay(Displayed):
     games: int
     turns: Estimate
     """Of both players, in a game."""
@@ -41,6 +43,17 @@ class PerfectPlay:
     """By name, how many times one player plays each action in a game."""
     octagon_buyers: Estimate
     """The share of games in which a given player buys at least one octagon."""
+
+    def describe(self) -> list[Block]:
+        figures = [
+            ("turns, of both players", self.turns, 1),
+            *((f"times a player chooses to {name}", count, 2) for name, count in self.actions.items()),
+            ("share of players who buy an octagon", self.octagon_buyers, 4),
+        ]
+        rows = [
+            [name, f"{each.mean:.{digits}f}", interval_text(each.interval, digits)] for name, each, digits in figures
+        ]
+        return [Table(f"Perfect play, from {self.games:,} games.", ["in a game", "mean", "95% interval"], rows)]
 
 
 def perfect_play(solution: Solution, turns: int = _PERFECT_TURNS) -> PerfectPlay:

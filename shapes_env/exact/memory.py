@@ -1,18 +1,32 @@
-"""Refusing arrays that would not fit, before any work is done."""
+"""What the machine can spare: threads, and memory. Arrays that would not fit are refused before any work is done."""
 
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from shapes_env.base.errors import InputError
+from shapes_env.base.cores import usable_cores
+from shapes_env.base.errors import InputError, whole_number
+from shapes_env.rule_options import Rules
+
+_POSITIONS_WORTH_A_THREAD = 250_000
 
 
-def require_memory(needed: float, purpose: str) -> None:
+def thread_count(threads: int | None) -> int:
+    # The iterations are bound by memory, and gain little from more threads than this.
+    return min(usable_cores(), 8) if threads is None else whole_number("threads", threads, 1, 256)
+
+
+def useful_threads(threads: int, positions: int) -> int:
+    return max(1, min(threads, positions // _POSITIONS_WORTH_A_THREAD))
+
+
+def require_memory(rules: Rules, needed: float) -> None:
     free = _free_memory()
     if needed > free:
         raise InputError(
-            f"{purpose} needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. "
+            f"The {rules.num_players}-player game with goal={rules.goal} needs {needed / 1e9:.1f} GB of memory, "
+            f"and {free / 1e9:.1f} GB are free. "
             "Choose a smaller goal, or measure with `shapes exploit` or `shapes evaluate`."
         )
 

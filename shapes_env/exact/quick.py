@@ -1,42 +1,21 @@
 """A grade from a sample of games, quick enough to take during training."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.display import Block, Displayed, interval_text
 from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.by_name import Opponent, resolve, resolve_all
+from shapes_env.exact.by_name import Opponent, resolve_all
 from shapes_env.exact.costs import move_costs
-from shapes_env.exact.grid import two_player_rules
-from shapes_env.exact.solution import Solution, solve
+from shapes_env.exact.results import QuickGrade
+from shapes_env.exact.solution import two_player_solution
+from shapes_env.exact.two.solution import Solution
 from shapes_env.game.policies import Policy
-
-
-@dataclass(frozen=True)
-class QuickGrade(Displayed):
-    """A policy's score against `optimal`, estimated from a sample of games.
-
-    Attributes:
-        score_vs_optimal: The policy's share of games won, from 0 to 0.5, which is perfect. Seats alternate.
-        interval: The low and high end of its 95% interval. That allows for a costly slip that the sample missed, so it
-            reaches further down than up.
-    """
-
-    score_vs_optimal: float
-    interval: tuple[float, float]
-
-    def _blocks(self) -> list[Block]:
-        return [
-            f"Score against optimal {self.score_vs_optimal:.5f}, where 0.5 is perfect. "
-            f"The 95% interval is {interval_text(self.interval, 5)}."
-        ]
 
 
 def quick_grade(policy: Opponent, *, games: int = 30_000, seed: int = 0, **rule_options: Any) -> QuickGrade:
@@ -47,16 +26,12 @@ def quick_grade(policy: Opponent, *, games: int = 30_000, seed: int = 0, **rule_
 
     Args:
         policy: A `policy(observations, masks)`, or an agent's name or path.
-        games: How many games to play, at least 2.
         seed: Decides the dice, and the draws of a policy that returns probabilities.
         **rule_options: Fields of `Rules`, such as `goal=3`. A trained agent supplies those that are left out.
-
-    Returns:
-        The score, with its 95% interval.
     """
     games, seed = whole_number("games", games, 2), whole_number("seed", seed, 0)
     rules, (player,) = resolve_all([policy], **rule_options)
-    solution = solve(**two_player_rules(rules).as_dict())
+    solution = two_player_solution(rules)
     loss = Mean()
     for losses in game_losses(player, solution, games, seed):
         loss.add(losses)
@@ -70,7 +45,7 @@ def game_losses(policy: Policy, solution: Solution, games: int, seed: int, light
         own = moves.by(seats)
         return np.bincount(own.games, move_costs(solution, own.observations, own.actions), len(seats))
 
-    lineup = [policy, resolve("optimal", solution.rules)]
+    lineup = [policy, solution.policy]
     for wave in play_games(solution.rules, lineup, games, seed, given_away, light=light):
         yield wave.measured
 

@@ -1,15 +1,15 @@
 """What the grader returns. An *even share* is 1/2 of the games at a table of two, and 1/3 at a table of three."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from shapes_env.base.display import Block, Displayed, Table, interval_text
 from shapes_env.exact.mistakes import Losses
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import STANDARD
 
-SEATS = ("first", "second", "third")
+_SEATS = ("first", "second", "third")
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Score(Displayed):
     error_estimate: float
 
     def describe(self) -> list[Block]:
-        seats = " ".join(f"Moving {seat}: {score:.6f}." for seat, score in zip(SEATS, self.by_seat, strict=False))
+        seats = " ".join(f"Moving {seat}: {score:.6f}." for seat, score in zip(_SEATS, self.by_seat, strict=False))
         even = f"An even share is {1 / len(self.by_seat):.3g}."
         return [f"Score {self.score:.6f} (error {self.error_estimate:.0e}). {even} {seats}"]
 
     def _cells(self) -> dict[str, str]:
-        seats = {f"moving {seat}": f"{score:.6f}" for seat, score in zip(SEATS, self.by_seat, strict=False)}
+        seats = {f"moving {seat}": f"{score:.6f}" for seat, score in zip(_SEATS, self.by_seat, strict=False)}
         return {"score": f"{self.score:.6f}", **seats, "error": f"{self.error_estimate:.0e}"}
 
 
@@ -51,7 +51,7 @@ class Exploitability(Displayed):
     exploitability: float
     error_estimate: float
     best_response: Policy = field(repr=False)
-    _sides: Any = field(default=None, repr=False, compare=False)
+    _start: Any = field(default=None, repr=False, compare=False)
     """The values behind it, from which the next call can start."""
 
     def describe(self) -> list[Block]:
@@ -86,8 +86,9 @@ class Grade(Displayed):
 
     def describe(self) -> list[Block]:
         players = getattr(self.best_response, "rules", STANDARD).num_players
+        best = "0.5 is perfect" if players == 2 else f"an even share is {1 / players:.6f}"
         rows = [
-            ["score against optimal", f"{self.score_vs_optimal:.6f}", best_score_text(players)],
+            ["score against optimal", f"{self.score_vs_optimal:.6f}", best],
             ["exploitability", f"{self.exploitability:.6f}", "0 is perfect"],
             ["error estimate", f"{self.error_estimate:.0e}", ""],
         ]
@@ -127,12 +128,10 @@ class QuickGrade(Displayed):
         return {"score against optimal": score, "95% interval": interval_text(self.interval, 6)}
 
 
-def grades_table(title: str, results: Sequence[tuple[str, Score | Exploitability | Grade | QuickGrade]]) -> Table:
+Result: TypeAlias = Score | Exploitability | Grade | QuickGrade
+
+
+def grades_table(title: str, results: Iterable[tuple[str, Result]]) -> Table:
     """A row for each agent's name and result. The results are of one kind."""
     rows = [{"agent": name} | result._cells() for name, result in results]
     return Table(title, list(rows[0]), [list(row.values()) for row in rows])
-
-
-def best_score_text(players: int) -> str:
-    """What a score against `optimal` is to be held against."""
-    return "0.5 is perfect" if players == 2 else f"an even share is {1 / players:.6f}"

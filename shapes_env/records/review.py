@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Self
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.exact.advice import best_actions
-from shapes_env.exact.costs import TIE, action_costs
+from shapes_env.engine.outcomes import ValueFunction, action_values
+from shapes_env.exact.core.solution import Solved, win_probability
+from shapes_env.exact.costs import TIE, action_costs, best_actions
+from shapes_env.game.encoding import flags_of, observe
 from shapes_env.records.record import Record
 from shapes_env.rendering.text import choice_text, deed_text
-from shapes_env.rules import Position
+from shapes_env.rule_options import Rules
+from shapes_env.rules import Position, winner
 
 VERDICTS = {"blunder": 0.03, "mistake": 0.01, "inaccuracy": 0.002, "good": TIE}
 """Each applies to a cost above its figure. A move that costs nothing is `best`, or `forced` if it had no rival."""
@@ -19,23 +22,74 @@ VERDICTS = {"blunder": 0.03, "mistake": 0.01, "inaccuracy": 0.002, "good": TIE}
 ERRORS = ("inaccuracy", "mistake", "blunder")
 _WORDS = ("forced", "best", "good", *ERRORS)
 
+_LEAST_PROBABILITY = 1e-4
 
-class Judge(Protocol):
+
+@dataclass(frozen=True)
+class Judge:
+    """The source of win probabilities for hints and reviews: a solved game, or an estimate such as a critic's."""
+
+    rules: Rules
+    value: ValueFunction
+    solution: Solved | None = None
+    """The one that `value` comes from."""
+
+    @classmethod
+    def of(cls, solution: Solved) -> Self:
+        return cls(solution.rules, solution.values, solution)
+
     @property
     def source(self) -> str:
         """`solution`, `equilibrium` or `critic`."""
+        return "critic" if self.solution is None else self.solution.source
+
+    def win_probabilities(self, positions: Sequence[Position]) -> Array:
+        """`(n, players)`, by seat. Finished games are allowed."""
+        probabilities = self._by_seat(self._rewards(self._observations(positions)), positions)
+        for row, position in enumerate(positions):
+            if (seat := winner(self.rules, position)) is not None:
+                probabilities[row] = np.arange(self.rules.num_players) == seat
+        return probabilities
+
+    def action_win_probabilities(self, positions: Sequence[Position]) -> Array:
+        """`(n, actions, players)`: each seat's mean win probability after each action, or NaN where it is illegal."""
+        return self._by_seat(action_values(self.rules, self._observations(positions), self._rewards), positions)
+
+    chances, action_chances = win_probabilities, action_win_probabilities
 
     def is_exact(self, positions: Sequence[Position]) -> Array:
-        """`(n,)`: whether each position's `chances` are exact, and not estimates."""
+        """`(n,)`: whether each position's `win_probabilities` are exact, and not estimates."""
+        if self.solution is None:
+            return np.zeros(len(positions), np.bool_)
+        return self.solution.is_exact(self._observations(positions))
 
     def actions_are_exact(self, positions: Sequence[Position]) -> Array:
-        """`(n,)`: the same for all of its `action_chances`."""
+        """`(n,)`: the same for all of its `action_win_probabilities`."""
+        if self.solution is None:
+            return np.zeros(len(positions), np.bool_)
+        return self.solution.actions_are_exact(self._observations(positions))
 
-    def chances(self, positions: Sequence[Position]) -> Array:
-        """`(n, players)`: each seat's chance to win. Finished games are allowed."""
+    def _rewards(self, observations: Array) -> Array:
+        """`value`, with an estimate scaled so that its win probabilities add up to 1."""
+        if self.solution is not None:
+            return self.value(observations)
+        players = self.rules.num_players
+        rough = win_probability(self.value(observations), players).clip(_LEAST_PROBABILITY)
+        rewards: Array = (players * rough / rough.sum(axis=1, keepdims=True) - 1) / (players - 1)
+        # Gifts are rare, so a critic knows them least. Such a position is worth what its best gift leads to.
+        if (giving := flags_of(observations).any(axis=1)).any():
+            options = action_values(self.rules, observations[giving], self._rewards)
+            rewards[giving] = options[np.arange(len(options)), np.nanargmax(options[:, :, 0], axis=1)]
+        return rewards
 
-    def action_chances(self, positions: Sequence[Position]) -> Array:
-        """`(n, actions, players)`: each seat's mean chance after each action, or NaN where it is illegal."""
+    def _observations(self, positions: Sequence[Position]) -> Array:
+        observations = [observe(self.rules, position, position.to_move) for position in positions]
+        return np.array(observations, np.float32).reshape(-1, self.rules.observation_size)
+
+    def _by_seat(self, rewards: Array, positions: Sequence[Position]) -> Array:
+        """Win probabilities whose last axis starts with seat 0, from rewards whose last axis starts with the mover."""
+        turned = [np.roll(row, position.to_move, axis=-1) for row, position in zip(rewards, positions, strict=True)]
+        return win_probability(np.array(turned).reshape(rewards.shape), self.rules.num_players)
 
 
 @dataclass(frozen=True)
@@ -51,9 +105,9 @@ class ReviewedMove:
     """What the mover gave away by not playing `best`."""
     verdict: str
     luck: float | None
-    """For a roll: the mover's chance after it, minus the mean over all that it could have given."""
+    """For a roll: the mover's win probability after it, minus the mean over all that it could have given."""
     chances: tuple[float, ...]
-    """By seat, after the move."""
+    """Win probabilities by seat, after the move."""
     exact: bool
     """Whether this move's figures are."""
 
@@ -72,7 +126,7 @@ class Account:
     residual: float
     """The judge's error: the sum of how far it put each position from what the best move there leads to."""
     result: float
-    """1 or 0. In an unfinished game, the chance where it stopped."""
+    """1 or 0. In an unfinished game, the win probability where it stopped."""
     own_luck: float
     """The part of `luck` that came from this player's own rolls."""
     verdicts: dict[str, int]
@@ -84,33 +138,33 @@ class Review:
     """Whether all figures are."""
     source: str
     exact_positions: list[bool]
-    """For each of the record's positions, whether its chances are exact."""
+    """For each of the record's positions, whether its win probabilities are exact."""
     winner: int | None
     players: list[Account]
     moves: list[ReviewedMove]
 
     @property
     def chances(self) -> list[tuple[float, ...]]:
-        """By seat, for each of the record's positions."""
+        """Win probabilities by seat, for each of the record's positions."""
         return [tuple(player.start for player in self.players), *(move.chances for move in self.moves)]
 
 
 def review_game(record: Record, judge: Judge) -> Review:
     positions, names = record.positions, record.labels
-    chances, choices = judge.chances(positions), judge.action_chances(positions[:-1])
+    probabilities, choices = judge.win_probabilities(positions), judge.action_win_probabilities(positions[:-1])
     # `[mover, seat]`: what one player's rolls brought, and what their mistakes took, from each seat's side.
     luck, lost = np.zeros((2, len(names), len(names)))
     residuals = np.zeros(len(names))
     exact_positions, exact_moves = judge.is_exact(positions), judge.actions_are_exact(positions[:-1])
     moves = []
     for index, (move, turn, options) in enumerate(zip(record.moves, record.turns, choices, strict=True)):
-        seat, reached = move.before.to_move, chances[index + 1]
+        seat, reached = move.before.to_move, probabilities[index + 1]
         own = options[:, seat]
         best = move.action if action_costs(own)[move.action] <= TIE else int(best_actions(own))
         given_away, surprise = options[best] - options[move.action], reached - options[move.action]
         lost[seat] += given_away
         luck[seat] += 0 if move.throw is None else surprise
-        residuals += options[best] - chances[index] + (surprise if move.throw is None else 0)
+        residuals += options[best] - probabilities[index] + (surprise if move.throw is None else 0)
         moves.append(
             ReviewedMove(
                 turn=turn,
@@ -129,12 +183,12 @@ def review_game(record: Record, judge: Judge) -> Review:
     accounts = [
         Account(
             name=name,
-            start=float(chances[0, seat]),
+            start=float(probabilities[0, seat]),
             luck=float(luck[:, seat].sum()),
             cost=float(lost[seat, seat]),
             others_cost=float(lost[seat, seat] - lost[:, seat].sum()),
             residual=float(residuals[seat]),
-            result=float(chances[-1, seat]),
+            result=float(probabilities[-1, seat]),
             own_luck=float(luck[seat, seat]),
             verdicts={word: sum((each.seat, each.verdict) == (seat, word) for each in moves) for word in _WORDS},
         )

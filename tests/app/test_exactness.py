@@ -13,9 +13,8 @@ from shapes_env import Rules, exact
 from shapes_env.exact import memory
 from shapes_env.exact.by_name import resolve
 from shapes_env.game.state import Move
-from shapes_env.records.judges import ExactJudge
 from shapes_env.records.record import Record, RecordedGame, record_games
-from shapes_env.records.review import review_game
+from shapes_env.records.review import Judge, review_game
 from shapes_env.rules import EXCHANGE_TRIANGLES, ROLL, Position, Throw
 
 EMPTY = (0, 0, 0, 0)
@@ -26,7 +25,7 @@ NOTHING = 4, 4
 @pytest.fixture(params=["short", pytest.param("standard", marks=pytest.mark.slow)])
 def judge(request):
     """A short game has no use for many circles, so there the cap on them is lowered until it matters."""
-    return ExactJudge(exact.solve(goal=3, caps=exact.Caps(6, 9, 1)) if request.param == "short" else exact.solve())
+    return Judge.of(exact.solve(goal=3, caps=exact.Caps(6, 9, 1)) if request.param == "short" else exact.solve())
 
 
 def game(goal, moves):

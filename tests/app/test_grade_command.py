@@ -20,7 +20,7 @@ def document(shapes, *arguments):
     [
         pytest.param([], "most is lost by", marks=pytest.mark.slow),
         (["--quick"], "95% interval"),
-        pytest.param(["--against", "greedy"], "score against greedy", marks=pytest.mark.slow),
+        pytest.param(["--against", "greedy"], "moving second", marks=pytest.mark.slow),
         pytest.param(["--exploitability"], "exploitability", marks=pytest.mark.slow),
     ],
 )

@@ -1,1 +1,1 @@
-"""Exact results for three players, on the two-player grids of hands."""
+"""The solver and the grader for three players."""

@@ -1,20 +1,21 @@
-"""The steps that every three-player result is made of: choosing grids, asking policies, and working a game out."""
+"""Grading for three players, one against two copies of another: the grids that a game needs, and its values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from shapes_env.base.errors import InputError
-from shapes_env.base.progress import progress
-from shapes_env.exact.grid import MAX_CAP, Caps, Grid, exact_rules
-from shapes_env.exact.memory import require_memory
-from shapes_env.exact.tabulation import grids_in_play
-from shapes_env.exact.three.pairing import Pairing
-from shapes_env.exact.three.tables import Choices, Grids, TabularPolicy, tabulate
-from shapes_env.exact.three.values import PLACES, Values
-from shapes_env.game.policies import Policy, name_of
+from shapes_env.base.progress import OnProgress, progress
+from shapes_env.exact.core.grader import Grader, grids_in_play
+from shapes_env.exact.core.grid import MAX_CAP, Caps, Grid
+from shapes_env.exact.mistakes import Losses
+from shapes_env.exact.three.losses import losses_of
+from shapes_env.exact.three.solution import Equilibrium
+from shapes_env.exact.three.tables import Choices, Grids, TableOfThree, tabulate
+from shapes_env.exact.three.values import PairingOfThree, Values
+from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
 
@@ -27,9 +28,8 @@ _MOST_POSITIONS = 200e6
 ALLOWED_ERROR = 1e-4
 """In win probability. A larger error estimate makes the caps rise, as far as there is room."""
 
-# Three arrays of values, one to work in and three of codes. Probabilities and the losses take more.
-_BYTES_A_POSITION = 19
-_BYTES_OF_ODDS = 12
+_BYTES_OF_PROBS = 12
+"""For each position, where a policy gives probabilities."""
 
 _TOLERANCE = 4e-6
 
@@ -40,17 +40,9 @@ _ERROR_LEFT = 0.7
 """About this share of a cap's error is left when it rises by one."""
 
 
-def require_room(rules: Rules, needed: float) -> None:
-    require_memory(needed, f"The three-player game with goal={rules.goal}")
-
-
-def require_room_for(grids: Grids) -> None:
-    require_room(grids.rules, _BYTES_A_POSITION * grids.positions)
-
-
 def check_size(rules: Rules) -> Grids:
     """Refuse a game that is too large on any machine. Returns the smallest grids that a best response would need."""
-    grid = usual_grid(exact_rules(rules), spare=1)
+    grid = usual_grid(rules, spare=1)
     grids = with_fewer_circles(Grids(grid.with_octagons(_octagons_for_sale(rules)), grid, grid))
     if grids.positions > _MOST_POSITIONS:
         raise InputError(
@@ -78,48 +70,66 @@ def with_fewer_circles(grids: Grids) -> Grids:
 
 
 @dataclass(frozen=True)
-class Grader:
-    """What the steps of one result share."""
-
-    rules: Rules
-    caps: Caps | None
-    """The caller's. Without them, grids are fitted to the policies."""
-    threads: int
-    shows_progress: bool
-    _asked: dict[tuple[int, Grids], tuple[Policy, Choices]] = field(default_factory=dict)
-    """The last game's choices, by the id of their policy. That is kept too, so that no other gets its id."""
+class GraderOfThree(Grader[Equilibrium, Choices]):
+    # Three arrays of values, one to work in and three of codes. Probabilities and the losses take more.
+    bytes_a_position = 19
 
     def __post_init__(self) -> None:
-        require_room_for(check_size(self.rules) if self.caps is None else self._grids(0, 0))
+        self.require_room(check_size(self.rules) if self.caps is None else self._grids(0, 0))
 
-    def play(self, policy: Policy, against: Policy, start: Values | None = None) -> Pairing:
-        """One policy's game against two copies of another."""
-        grids = self._grids(*self._octagons_held([policy, against]))
-        return self.play_on(grids, policy, against, start)
+    def play(self, policy: Policy, against: Policy) -> PairingOfThree:
+        return self._play_on(self._grids(*self._octagons_held(policy, against)), policy, against, None)
 
-    def play_on(self, grids: Grids, policy: Policy, against: Policy, start: Values | None = None) -> Pairing:
-        """`start` is only for games that must end."""
+    def respond(self, policy: Policy, start: Values | None) -> PairingOfThree:
+        """The best response is first here."""
 
-        def on(grids: Grids) -> Pairing:
-            choices = self._choices(grids, [policy, against, against])
-            values = Values.new(grids) if start is None else start.on(grids)
-            settled = self._settle(values, choices, False, "Scoring")
-            return Pairing(values, choices, (policy, against), False, settled)
-
-        return self._widened_if_need_be(grids, on)
-
-    def respond(self, policy: Policy, start: Values | None = None) -> Pairing:
-        """The game of the best response against two copies of a policy."""
-
-        def on(grids: Grids) -> Pairing:
+        def on(grids: Grids) -> PairingOfThree:
             nonlocal start
-            choices = self._choices(grids, [None, policy, policy])
+            others = self.choices({1: policy, 2: policy}, grids)
+            choices = Choices.rolling(grids), *others
             start = values = Values.new(grids) if start is None else start.on(grids)
             settled = self._settle(values, choices, True, "Finding the best response")
-            return Pairing(values, choices, (TabularPolicy("best response", choices[0]), policy), True, settled)
+            policies = TableOfThree("best response", grids, choices[0].codes), policy
+            return PairingOfThree(values, choices, policies=policies, settled=settled, best_places=(0,))
 
-        _, held = self._octagons_held([policy, policy])
+        _, held = self._octagons_held(policy, policy)
         return self._widened_if_need_be(self._grids(self._widest.octagons, held), on)
+
+    def start_from(self, solved: Equilibrium) -> Values:
+        return solved._values
+
+    def count_losses(
+        self, policy: Policy, solved: Equilibrium, grids: tuple[Grid, ...]
+    ) -> tuple[PairingOfThree, Losses]:
+        own = grids[1]
+        others = own if self.caps is not None else own.with_octagons(solved.caps.octagons)
+        pairing = self._play_on(Grids(own, others, others), policy, solved._table, solved._values)
+        with progress("Counting the losses", self.shows_progress) as on_progress:
+            return pairing, losses_of(pairing, solved, self.threads, on_progress)
+
+    def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Choices:
+        grids = Grids(*grids)
+        if isinstance(policy, TableOfThree) and policy.rules == self.rules:
+            return policy.choices.on(grids)
+        if (choices := tabulate(policy, grids, False, on_progress)) is None:
+            self.require_room(grids, _BYTES_OF_PROBS)
+            choices = tabulate(policy, grids, True, on_progress)
+        assert choices is not None
+        return choices
+
+    def grids_reached(self, policies: tuple[Policy, Policy], generous: bool = False) -> tuple[Grid, Grid]:
+        return grids_in_play(self._widest, policies, generous)
+
+    def _play_on(self, grids: Grids, policy: Policy, against: Policy, start: Values | None) -> PairingOfThree:
+        """`start` is only for games that must end."""
+
+        def on(grids: Grids) -> PairingOfThree:
+            choices = self.choices({0: policy, 1: against, 2: against}, grids)
+            values = Values.new(grids) if start is None else start.on(grids)
+            settled = self._settle(values, choices, False, "Scoring")
+            return PairingOfThree(values, choices, policies=(policy, against), settled=settled)
+
+        return self._widened_if_need_be(grids, on)
 
     @cached_property
     def _widest(self) -> Grid:
@@ -134,54 +144,27 @@ class Grader:
         grid = usual_grid(self.rules, spare=1)
         return with_fewer_circles(Grids(grid.with_octagons(own_octagons), *[grid.with_octagons(others_octagons)] * 2))
 
-    def _octagons_held(self, policies: Sequence[Policy]) -> tuple[int, int]:
+    def _octagons_held(self, policy: Policy, against: Policy) -> tuple[int, int]:
         if self.caps is not None or self._widest.octagons == 0:
             return 0, 0
-        own, others = self.grids_reached(policies)
+        own, others = self.grids_reached((policy, against))
         return own.octagons, others.octagons
-
-    def grids_reached(self, policies: Sequence[Policy], generous: bool = False) -> tuple[Grid, Grid]:
-        return grids_in_play(self._widest, [*policies, policies[1]], generous)
-
-    def _choices(self, grids: Grids, lineup: Sequence[Policy | None]) -> tuple[Choices, ...]:
-        """By place. None stands for a player whose choices are yet to be found."""
-        keys = [(id(lineup[place]), grids.turned(place)) for place in PLACES]
-        for key in self._asked.keys() - set(keys):
-            del self._asked[key]
-        require_room_for(grids)
-        for policy, key in zip(lineup, keys, strict=True):
-            if policy is not None and key not in self._asked:
-                self._asked[key] = policy, self._ask(policy, key[1])
-        return tuple(self._asked[key][1] if key in self._asked else Choices.rolling(key[1]) for key in keys)
-
-    def _ask(self, policy: Policy, grids: Grids) -> Choices:
-        if isinstance(policy, TabularPolicy) and policy.rules == self.rules:
-            return policy.choices.on(grids)
-        with progress(f"Asking {name_of(policy)}", self.shows_progress) as on_progress:
-            if (choices := tabulate(policy, grids, False, on_progress)) is None:
-                require_room(self.rules, (_BYTES_A_POSITION + _BYTES_OF_ODDS) * grids.positions)
-                choices = tabulate(policy, grids, True, on_progress)
-        assert choices is not None
-        return choices
 
     def _settle(self, values: Values, choices: Sequence[Choices], plays_best: bool, task: str) -> bool:
         with progress(task, self.shows_progress) as on_progress:
             return values.settle(choices, plays_best, self.threads, on_progress, _TOLERANCE)
 
-    def _widened_if_need_be(self, grids: Grids, on: Callable[[Grids], Pairing]) -> Pairing:
+    def _widened_if_need_be(self, grids: Grids, on: Callable[[Grids], PairingOfThree]) -> PairingOfThree:
         pairing, room = on(grids), 0.0
         while self.caps is None and room < ROOMY and pairing.settled and pairing.error.total > ALLOWED_ERROR:
             room = min(_GROWTH * grids.positions, ROOMY)
-            if (wider := self._wider(pairing, room)) == grids:
-                break
-            try:
-                require_room(self.rules, (_BYTES_A_POSITION + 3 * _BYTES_OF_ODDS * pairing.mixes) * wider.positions)
-            except InputError:
+            wider, mixes = self._wider(pairing, room), any(len(each.probs) > 0 for each in pairing.choices)
+            if wider == grids or not self.has_room(wider, 3 * _BYTES_OF_PROBS if mixes else 0):
                 break  # its error estimate is still true
             grids, pairing = wider, on(wider)
         return pairing
 
-    def _wider(self, pairing: Pairing, room: float) -> Grids:
+    def _wider(self, pairing: PairingOfThree, room: float) -> Grids:
         """Raise the cap that causes the most error, one step at a time, until there is little error or no room."""
         grids = pairing.values.grids
         own, others = self.grids_reached(pairing.policies, generous=True)

@@ -1,26 +1,23 @@
-"""Where a policy's points go against two copies of `optimal`. They add up as in `shapes_env.exact.losses`."""
+"""Where a policy's win probability goes against two copies of `optimal`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.progress import OnProgress, ignore
-from shapes_env.engine.kernels.jit import in_threads
+from shapes_env.exact.core.kernels import three as kernels
+from shapes_env.exact.core.kernels.common import WINS
+from shapes_env.exact.core.pairing import MAX_ITERATIONS
+from shapes_env.exact.core.solution import win_probability
 from shapes_env.exact.costs import action_costs
-from shapes_env.exact.kernels.backups import WINS
-from shapes_env.exact.losses import Part, losses_from, losses_in
+from shapes_env.exact.losses import Part, losses_in, sum_losses
+from shapes_env.exact.memory import require_memory
 from shapes_env.exact.mistakes import Losses
-from shapes_env.exact.three import kernels
-from shapes_env.exact.three.equilibrium import Equilibrium
-from shapes_env.exact.three.grader import require_room
-from shapes_env.exact.three.moves import hand_moves
-from shapes_env.exact.three.pairing import Pairing
-from shapes_env.exact.three.tables import TO_LAST, TO_NEXT, Choices, decisions, observations_with
-from shapes_env.exact.three.values import ON_WIN, transpose, win_probability
-from shapes_env.exact.value_iteration import MAX_ITERATIONS
+from shapes_env.exact.three.solution import Equilibrium
+from shapes_env.exact.three.tables import TO_LAST, TO_NEXT, Choices, decisions, hand_moves, observations_with
+from shapes_env.exact.three.values import ON_WIN, PairingOfThree, transpose
 from shapes_env.rules import PAID_IN, ROLL, Shape
 
 _BYTES_A_POSITION = 22
@@ -33,18 +30,18 @@ _LEFT_BEHIND = 1e-5
 """This share of games is not followed to the end."""
 
 
-def losses_of(pairing: Pairing, solved: Equilibrium, threads: int, on_progress: OnProgress) -> Losses:
+def losses_of(pairing: PairingOfThree, solved: Equilibrium, threads: int, on_progress: OnProgress) -> Losses:
     graded = pairing.choices[0]
     (mover, following, last), rules = graded.grids, pairing.rules
-    require_room(rules, _BYTES_A_POSITION * graded.grids.positions)
+    require_memory(rules, _BYTES_A_POSITION * graded.grids.positions)
     action_values = _ActionValues(pairing, solved, threads)
-    visits = count_visits(pairing.choices, threads, on_progress)
-    best, gift_chances = action_values.best, hand_moves(mover).gift_chances
+    visits = _count_visits(pairing.choices, threads, on_progress)
+    best, gift_probs = action_values.best, hand_moves(mover).gift_probs
 
     def against(number: int) -> Iterator[Part]:
         rolls = visits[number] * graded.share_of(ROLL, number, None)
         for gift in decisions(rules):
-            arising = visits[number] if gift is None else rolls * gift_chances[:, gift, None]
+            arising = visits[number] if gift is None else rolls * gift_probs[:, gift, None]
             actions = range(TO_NEXT) if gift is None else (TO_NEXT, TO_LAST)
             shares = {action: graded.share_of(action, number, gift) for action in actions}
             differs = np.any([share != best.share_of(action, number, gift) for action, share in shares.items()], 0)
@@ -56,12 +53,9 @@ def losses_of(pairing: Pairing, solved: Equilibrium, threads: int, on_progress: 
                 frequencies[action] = share[cells] * arising[cells]
                 rewards[action] = action_values.of(action, gift, number, own, lasts)
             observations = observations_with(rules, gift, mover.hands[own], following.hands[number], last.hands[lasts])
-            yield losses_in(rules, observations, frequencies.T, action_costs(win_probability(rewards.T)))
+            yield losses_in(rules, observations, frequencies.T, action_costs(win_probability(rewards.T, 3)))
 
-    def against_each(numbers: Array) -> list[Part]:
-        return [part for number in numbers for part in against(number)]
-
-    return losses_from(list(chain(*in_threads(against_each, np.array_split(np.arange(following.size), threads)))))
+    return sum_losses(against, following.size, threads)
 
 
 class _ActionValues:
@@ -70,7 +64,7 @@ class _ActionValues:
     That is the equilibrium's own value, except for hands that it does not tell apart, such as those with an octagon.
     """
 
-    def __init__(self, pairing: Pairing, solved: Equilibrium, threads: int) -> None:
+    def __init__(self, pairing: PairingOfThree, solved: Equilibrium, threads: int) -> None:
         grids = pairing.values.grids
         values, self.best = solved._values.on(grids), solved._table.choices.on(grids)
         values.settle([self.best, *pairing.choices[1:]], True, threads, ignore)
@@ -96,7 +90,7 @@ class _ActionValues:
         return np.asarray(np.where(given == WINS, ON_WIN[2], after[following, kept, given]))
 
 
-def count_visits(choices: tuple[Choices, ...], threads: int, on_progress: OnProgress) -> Array:
+def _count_visits(choices: Sequence[Choices], threads: int, on_progress: OnProgress) -> Array:
     """How many times a game the first player is to move in each position, with seats rotating."""
     grids = choices[0].grids
     visits = np.zeros(grids.shape, np.float32)

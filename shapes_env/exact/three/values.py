@@ -4,7 +4,6 @@ That player is the *first*, and a turn's *place* counts from theirs. A round of 
 first. Each reads one array and writes another, so threads can share it in any way without changing the result.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,24 +13,16 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.progress import OnProgress
 from shapes_env.engine.kernels.jit import in_threads, split_evenly
-from shapes_env.exact.three import kernels
+from shapes_env.exact.core.kernels import three as kernels
+from shapes_env.exact.core.pairing import TOLERANCE, Pairing, converges
+from shapes_env.exact.core.solution import win_probability
+from shapes_env.exact.memory import useful_threads
 from shapes_env.exact.three.tables import Choices, Grids
-from shapes_env.exact.value_iteration import MAX_ITERATIONS, is_hopeless
 
 PLACES = range(3)
 
 ON_WIN = np.array([1, -0.5, -0.5], np.float32)
 """The first player's reward, by the place of the winner."""
-
-TOLERANCE = 1e-6
-"""Rounds stop once no reward changes by more."""
-
-_POSITIONS_WORTH_A_THREAD = 250_000
-
-
-def win_probability(rewards: Array) -> Array:
-    """From rewards of 1 for a win and -0.5 for a loss. An endless game, with 0, counts as an even share."""
-    return np.asarray((1 + 2 * np.asarray(rewards, np.float64)) / 3).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -58,12 +49,7 @@ class Values:
     @property
     def by_seat(self) -> tuple[float, ...]:
         """The first player's win probability from each seat."""
-        return tuple(win_probability(np.array([self.rewards[-seat][0, 0, 0] for seat in PLACES])).tolist())
-
-    def at(self, place: int, observations: Array) -> Array:
-        """The first player's rewards, in the observations of the mover at `place`. Any waiting gift is ignored."""
-        rewards: Array = self.rewards[place].reshape(-1)[self.grids.turned(place).cells(observations, (0, 2, 1))]
-        return rewards
+        return tuple(win_probability(np.array([self.rewards[-seat][0, 0, 0] for seat in PLACES]), 3).tolist())
 
     def of_all(self, observations: Array) -> Array:
         """Where all three play alike, the `ValueFunction` of positions with no gift waiting."""
@@ -76,7 +62,7 @@ class Values:
         If the first player `plays_best`, their choices are improved as it goes.
         """
         turns, room = [each.turn for each in choices], np.empty(self.grids.positions, np.float32)
-        threads = max(1, min(threads, room.size // _POSITIONS_WORTH_A_THREAD))
+        threads = useful_threads(threads, room.size)
         mover, following, last = (grid.width for grid in self.grids)
         watched = self.rewards[0][::mover, ::last, ::following]
 
@@ -102,14 +88,36 @@ class Values:
         tolerance: float = TOLERANCE,
     ) -> bool:
         """Back up until they settle, or until it is plain that they will not. Tells whether they did."""
-        history: list[float] = []
-        for changes in self.rounds(choices, plays_best, threads):
-            history.append(change := float(changes.max()))
-            if change <= tolerance or len(history) == MAX_ITERATIONS or is_hopeless(history, tolerance):
-                break
-            done = max(math.log(min(change, 1)) / math.log(tolerance), len(history) / MAX_ITERATIONS)
-            on_progress(done, f"change {change:.0e}")
-        return history[-1] <= tolerance
+        largest = (float(changes.max()) for changes in self.rounds(choices, plays_best, threads))
+        return converges(largest, tolerance, on_progress)
+
+
+@dataclass(frozen=True)
+class PairingOfThree(Pairing):
+    values: Values
+    choices: Sequence[Choices]
+    """By place."""
+
+    @property
+    def grids(self) -> Grids:
+        return self.values.grids
+
+    @property
+    def by_seat(self) -> tuple[float, ...]:
+        return self.values.by_seat
+
+    @property
+    def start(self) -> Values:
+        return self.values
+
+    @property
+    def _turns_to_sample(self) -> int:
+        return self.grids.positions
+
+    def _values_at(self, place: int, observations: Array) -> Array:
+        """The first player's reward stands in every column, since a turn moves theirs. A waiting gift is ignored."""
+        rewards = self.values.rewards[place].reshape(-1)[self.grids.turned(place).cells(observations, (0, 2, 1))]
+        return np.repeat(rewards[:, None], 3, axis=1)
 
 
 def transpose(matrix: Array, target: Array, threads: int) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shapes_env import exact
-from shapes_env.exact.advice import best_actions, finishing_policy
+from shapes_env.exact.costs import best_actions, finishing_policy
 from shapes_env.exact.design import built_in_scores, perfect_play
 from shapes_env.game.encoding import masks_of
 from shapes_env.records.record import record_games

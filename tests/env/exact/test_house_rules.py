@@ -5,7 +5,7 @@ from benchmarks.plain_solver import plain_values
 from shapes_env import InputError, Rules, exact
 from shapes_env.engine.playouts import play_games
 from shapes_env.exact import Caps
-from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.exact.solution import solvability
 from shapes_env.rule_options import COSTS
 
 ENDLESS = {"doubles": ["lose_squares"] * 6, "prices": (6, 6, 6), "octagon_spent": True, "goal": 13}
@@ -55,7 +55,7 @@ def test_caps_are_raised_until_they_cost_nothing(monkeypatch):
 def test_games_that_are_too_long_are_refused():
     with pytest.raises(InputError, match=r"too long to solve.*shapes evaluate"):
         exact.solve(**ENDLESS)
-    assert not is_quick_to_solve(Rules(**ENDLESS))
+    assert not solvability(Rules(**ENDLESS)).is_quick
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 
 from shapes_env import InputError, Rules, exact, rules
 from shapes_env.exact import Caps
-from shapes_env.exact.solution import compute
+from shapes_env.exact.two.solution import compute
 from shapes_env.rules import Position
 
 EMPTY = (0, 0, 0, 0)

@@ -11,8 +11,9 @@ from shapes_agents import load
 from shapes_agents.value_functions import judge_for
 from shapes_app.web.roster import Roster
 from shapes_env import InputError, Rules, exact
-from shapes_env.exact import Caps, store
-from shapes_env.exact.three import equilibrium, values
+from shapes_env.exact import Caps, memory
+from shapes_env.exact.core import store
+from shapes_env.exact.three import equilibrium
 from shapes_env.game.encoding import hands_of
 from shapes_env.rules import CIRCLE, SQUARE, Position, Shape
 from shapes_training import evaluate
@@ -151,12 +152,12 @@ def test_gifts_to_the_wrong_player_are_losses():
     assert grade.losses.by_kind == pytest.approx({"give to the wrong player": 1 / 3 - grade.score_vs_optimal}, abs=5e-6)
     worst = grade.losses.costliest[0]
     position = Position((worst.me, worst.other, worst.last), gift=worst.gift)
-    chances = judge_for(Rules(**SHORTEST)).action_chances([position])[0, :, 0]
+    chances = judge_for(Rules(**SHORTEST)).action_win_probabilities([position])[0, :, 0]
     assert chances[worst.best] - chances[worst.played] == pytest.approx(worst.cost, abs=1e-6)
 
 
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(values, "_POSITIONS_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(memory, "_POSITIONS_WORTH_A_THREAD", 1)
     one, three = (equilibrium.compute(Rules(**SHORTEST), LOW, threads) for threads in (1, 3))
     assert one.details == three.details
     assert all(np.array_equal(one.arrays[name], three.arrays[name]) for name in one.arrays)
@@ -196,11 +197,11 @@ def test_the_equilibrium_answers_for_any_position():
 def test_a_hint_does_not_give_away_the_winning_square():
     judge, one_square = judge_for(Rules(**SHORT)), (0, 0, 1, 0)
     position = Position((EMPTY, one_square, one_square), to_move=1, gift=Shape(SQUARE))
-    chances = judge.action_chances([position])[0]
+    chances = judge.action_win_probabilities([position])[0]
     assert (judge.source, judge.actions_are_exact([position])[0]) == ("equilibrium", True)
     assert chances[TO_NEXT].tolist() == [0, 0, 1]
     assert chances[TO_LAST].sum() == pytest.approx(1, abs=1e-5)
-    assert judge.chances([position])[0] == pytest.approx(chances[TO_LAST])
+    assert judge.win_probabilities([position])[0] == pytest.approx(chances[TO_LAST])
 
 
 def test_a_match_solves_nothing_unasked_and_says_which_values_it_used(tmp_path, monkeypatch):

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from shapes_env import Rules, exact
-from shapes_env.exact.advice import best_actions
 from shapes_env.exact.by_name import resolve
+from shapes_env.exact.costs import best_actions
 from shapes_env.game.state import Move
-from shapes_env.records.judges import EstimatingJudge, ExactJudge
 from shapes_env.records.record import Record, record_games
-from shapes_env.records.review import review_game
+from shapes_env.records.review import Judge, review_game
 from shapes_env.rules import Position, Throw, legal_actions, outcomes
 
 
@@ -18,7 +17,7 @@ def games(rules, names, count=40):
 
 
 def judge_of(rules):
-    return ExactJudge(exact.solve(**rules.as_dict()))
+    return Judge.of(exact.solve(**rules.as_dict()))
 
 
 def shortfall_of(player):
@@ -86,11 +85,11 @@ def test_an_estimate_gives_each_move_the_mean_of_its_outcomes_for_each_seat(rule
     def by_squares(observations):
         return observations[:, 2 : 4 * rules.num_players : 4] / 4
 
-    judge = EstimatingJudge(rules, by_squares)
+    judge = Judge(rules, by_squares)
     positions = [move.before for record in games(rules, ["greedy"] * rules.num_players, 4) for move in record.moves]
     assert any(position.gift is not None for position in positions) == rules.gifts_are_chosen
     for position, chances, options in zip(
-        positions, judge.chances(positions), judge.action_chances(positions), strict=True
+        positions, judge.win_probabilities(positions), judge.action_win_probabilities(positions), strict=True
     ):
         assert chances.sum() == pytest.approx(1)
         if position.gift is None:
@@ -98,4 +97,4 @@ def test_an_estimate_gives_each_move_the_mean_of_its_outcomes_for_each_seat(rule
         assert np.flatnonzero(np.isfinite(options[:, 0])).tolist() == legal_actions(rules, position)
         for action in legal_actions(rules, position):
             reached = outcomes(rules, position, action)
-            assert options[action] == pytest.approx(list(reached.values()) @ judge.chances(list(reached)))
+            assert options[action] == pytest.approx(list(reached.values()) @ judge.win_probabilities(list(reached)))

@@ -6,39 +6,22 @@ triangles, then circles, so each line is a stretch of numbers. Arrays of values 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import InputError, whole_number
+from shapes_env.base.errors import whole_number
 from shapes_env.engine.kernels.layout import NO_GIFT
 from shapes_env.engine.outcomes import after_choices, after_rolls
-from shapes_env.exact.kernels.backups import WINS
+from shapes_env.exact.core.kernels.common import WINS
 from shapes_env.game.encoding import hands_of, masks_of, observations_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, ROLL, TRIANGLE
 
 MAX_CAP = 250
 MAX_OCTAGONS = 9
-
-
-def exact_rules(rules: Rules) -> Rules:
-    if rules.num_players > 3:
-        raise InputError(
-            f"Exact results are for two or three players, not {rules.num_players}. "
-            "Measure a larger table with `shapes exploit` or `shapes evaluate`."
-        )
-    return rules
-
-
-def two_player_rules(rules: Rules) -> Rules:
-    if exact_rules(rules).num_players != 2:
-        raise InputError(
-            "This is for two players, not 3. Three have a full grade at small goals, and `shapes exploit` at any."
-        )
-    return rules
 
 
 def enough_triangles(rules: Rules) -> Array:
@@ -67,9 +50,6 @@ class Caps:
         """The caps that `solve` starts from. It raises them where house rules call for more.
 
         The cap on triangles is enough to buy every square, so it costs perfect play nothing.
-
-        Args:
-            rules: The game to be solved.
         """
         triangles = max(rules.prices[TRIANGLE] * rules.goal, 3)
         return cls(min(6 * rules.goal + 9, 24), triangles, 2 if rules.octagon_spent else 1)
@@ -293,3 +273,22 @@ def _successive(kinds: Array, circles: Array) -> tuple[Array, Array]:
     begins = np.ones(len(order), np.bool_)
     begins[1:] = np.diff(kinds[:, order]).any(axis=0) | (np.diff(circles[order]) != 1)
     return order[begins], np.diff(np.flatnonzero(begins), append=len(order))
+
+
+@lru_cache(maxsize=64)
+def turns_to_win(rules: Rules, horizon: int = 1000) -> tuple[Grid, Array]:
+    """For each hand of a grid, the fewest expected turns to the goal, played alone and counted up to `horizon`."""
+    grid = Grid.within(rules, replace(Caps.for_rules(rules), circles=15)).for_best_play()
+    transitions = grid.transitions
+    cells = transitions.actions * grid.size + np.repeat(np.arange(grid.size), np.diff(transitions.starts))
+    illegal = np.where(np.bincount(cells, minlength=4 * grid.size) > 0, 0, np.inf)
+    turns = np.zeros(grid.size + 1)
+    turns[WINS] = 1e-9
+    for _ in range(horizon):
+        later = np.bincount(cells, transitions.probabilities * turns[transitions.reached], 4 * grid.size) + illegal
+        improved = 1 + later.reshape(4, -1).min(axis=0)
+        settled = np.abs(improved - turns[:WINS]).max() < 1e-4
+        turns[:WINS] = improved
+        if settled:
+            break
+    return grid, turns

@@ -1,22 +1,102 @@
-"""The order in which tiles are worked on, and how threads share that work without changing its result.
+"""Gauss-Seidel value iteration over pairs of capped hands, which threads share without changing its result.
 
 A *block* is all tiles between two groups of lines, with either player to move. It is small enough for the processor's
 cache. Blocks go from the end of the race back to its start, and so do the tiles in each. One pass then carries news
 from the end to the opening: only a setback, or a move within one line, reads a value from the pass before.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress, ignore
 from shapes_env.engine.kernels.jit import in_threads
-from shapes_env.exact.grid import Grid
-from shapes_env.exact.kernels.backups import WINS
+from shapes_env.exact.core.grid import Grid
+from shapes_env.exact.core.kernels import two as kernels
+from shapes_env.exact.core.kernels.common import WINS
+from shapes_env.exact.core.pairing import MAX_ITERATIONS, TOLERANCE, converges
+from shapes_env.exact.memory import useful_threads
+from shapes_env.exact.two.tables import Side
+from shapes_env.rules import TRIANGLE
 
 _Groups = tuple[int, int]
+
+
+def iterate(
+    first: Side,
+    second: Side,
+    threads: int,
+    on_progress: OnProgress = ignore,
+    everywhere: bool = True,
+    tolerance: float = TOLERANCE,
+) -> bool:
+    """Fill both sides' arrays until they settle, or until it is plain that they will not. Tells whether they did.
+
+    Unless they must settle `everywhere`, ordinary hands decide, which is enough for the opening's value. Tiles that
+    have settled are skipped, so the later iterations cost little. A side may play itself.
+    """
+    blocks = _blocks_of(first.grid, second.grid, mirrored=first is second)
+    players, first_changes = (first.player, second.player), _no_changes(first)
+    changes = first_changes, first_changes if first is second else _no_changes(second)
+    threads = useful_threads(threads, first.after.size)
+
+    def update(tiles: Array) -> None:
+        room = np.empty((6, first.grid.width * second.grid.width), np.float32)
+        kernels.update(players, changes, tiles, tolerance, room)
+
+    watched = np.ix_(everywhere | _is_ordinary(second.grid), everywhere | _is_ordinary(first.grid))
+
+    def changes_so_far() -> Array:
+        return np.stack((changes[0].total[watched], changes[1].total.T[watched]))
+
+    def largest_changes() -> Iterator[float]:
+        while True:
+            before = changes_so_far()
+            _run_blocks(blocks, update, threads)
+            yield float((changes_so_far() - before).max())
+
+    return converges(largest_changes(), tolerance, on_progress)
+
+
+def count_visits(graded: Side, optimal: Side, on_progress: OnProgress) -> Array:
+    """How many times a game the graded side is to move in each position, with seats alternating."""
+    first, second = (Side.new(side.grid, side.other, side.exchange_probs).player for side in (graded, optimal))
+    pending = np.zeros((optimal.grid.lines, graded.grid.lines)), np.zeros((graded.grid.lines, optimal.grid.lines))
+    for array in (first.after, second.after, *pending):
+        array[0, 0] = 0.5
+    tiles = np.concatenate([block.tiles for block in _blocks_of(graded.grid, optimal.grid)])[::-1].copy()
+    visits = np.zeros(first.after.shape, np.float32)
+    room = np.empty((4, graded.grid.width * optimal.grid.width), np.float32)
+    for _ in range(MAX_ITERATIONS):
+        moved = kernels.flow((first, second), pending, tiles, visits, room)
+        if moved < 1e-4:
+            break
+        on_progress(float(np.clip(-np.log10(moved) / 4, 0, 1)))
+    return visits
+
+
+def rough_solution(grid: Grid, threads: int) -> Side:
+    """Perfect play with hardly any circles, and to two digits. As a first guess, it saves a third of the work."""
+    narrow = replace(grid, circles=2)
+    side = Side.new(narrow, narrow)
+    iterate(side, side, threads, tolerance=1e-2)
+    return side
+
+
+def _is_ordinary(grid: Grid) -> Array:
+    """For each line, whether it has no octagon, and no more triangles than buy a square."""
+    _, triangles, _, octagons = grid.hands[:: grid.width].T
+    ordinary: Array = (triangles <= grid.rules.prices[TRIANGLE]) & (octagons == 0)
+    return ordinary
+
+
+def _no_changes(side: Side) -> kernels.Changes:
+    lines = side.other.lines, side.grid.lines
+    return kernels.Changes(total=np.zeros(lines), seen=np.full(lines, -np.inf))
 
 
 class Block(NamedTuple):
@@ -26,7 +106,7 @@ class Block(NamedTuple):
     """The earlier blocks that write what this one reads, or read what it writes."""
 
 
-def blocks_of(first: Grid, second: Grid, mirrored: bool = False) -> list[Block]:
+def _blocks_of(first: Grid, second: Grid, mirrored: bool = False) -> list[Block]:
     """All blocks, in an order that lets several run at once. With `mirrored`, both players share one array."""
 
     def name(groups: _Groups) -> _Groups:
@@ -49,7 +129,7 @@ def blocks_of(first: Grid, second: Grid, mirrored: bool = False) -> list[Block]:
     return [Block(_tiles(first, second, pair), sorted(waits)) for pair, waits in zip(ordered, waits_for, strict=True)]
 
 
-def run_blocks(blocks: list[Block], work: Callable[[Array], None], threads: int) -> None:
+def _run_blocks(blocks: list[Block], work: Callable[[Array], None], threads: int) -> None:
     """`work` on each block's tiles. The result is that of one thread going through them in order."""
     finished = [Event() for _ in blocks]
     places = iter(range(len(blocks)))

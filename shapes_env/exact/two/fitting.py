@@ -12,12 +12,12 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.exact import store
-from shapes_env.exact.grid import MAX_CAP, MAX_OCTAGONS, Caps, Grid
+from shapes_env.exact.core import store
+from shapes_env.exact.core.grid import MAX_CAP, MAX_OCTAGONS, Caps, Grid, turns_to_win
+from shapes_env.exact.core.pairing import too_long
 from shapes_env.exact.memory import require_memory
-from shapes_env.exact.side import Side
-from shapes_env.exact.solitaire import turns_to_win
-from shapes_env.exact.value_iteration import iterate
+from shapes_env.exact.two.iteration import iterate
+from shapes_env.exact.two.tables import Side
 from shapes_env.rule_options import STANDARD, Rules
 from shapes_env.rules import CIRCLE, OCTAGON, TRIANGLE
 
@@ -64,14 +64,7 @@ def solver_grid(rules: Rules, caps: Caps) -> Grid:
 
 
 def require_room_to_solve(rules: Rules, caps: Caps) -> None:
-    require_memory(_BYTES_A_POSITION * solver_grid(rules, caps).size ** 2, f"Solving the game with goal={rules.goal}")
-
-
-def too_long(rules: Rules) -> InputError:
-    return InputError(
-        "Games under these rules are too long to solve. "
-        f"Choose a goal below {rules.goal}, kinder doubles or lower prices, or play matches with `shapes evaluate`."
-    )
+    require_memory(rules, _BYTES_A_POSITION * solver_grid(rules, caps).size ** 2)
 
 
 def fitted_caps(rules: Rules, threads: int) -> Caps:

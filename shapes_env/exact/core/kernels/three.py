@@ -1,4 +1,4 @@
-"""The kernels of the three-player results.
+"""The kernels for three players.
 
 A position is the hands of the mover, the next player and the last. Work goes by rows: one hand of the mover's and
 one of the next player's against all of the last's. So what belongs to a move is indexed `[next, mover, last]`,
@@ -12,12 +12,11 @@ from numpy import float32, uint8, uint64
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined, kernel
-from shapes_env.exact.kernels.backups import CERTAIN, TIE, WINS
-from shapes_env.exact.kernels.lookups import Index, locate
+from shapes_env.exact.core.kernels.common import CERTAIN, TIE, WINS, Index, locate
 from shapes_env.rules import ROLL
 
 Moves: TypeAlias = Any
-"""A `shapes_env.exact.three.moves.HandMoves`."""
+"""A `three.tables.HandMoves`."""
 
 ILLEGAL = -2
 """In place of the hand that an exchange leads to."""
@@ -44,8 +43,8 @@ class Turn(NamedTuple):
     share_to_last: float
     """Of gifts, or CHOSEN."""
     codes: Array
-    odds: Array
-    """How often each exchange is played, then how often each gift goes to the last player. If empty, `codes` say."""
+    probs: Array
+    """How often each exchange is played, then how often each gift goes to the last player. If empty, see `codes`."""
 
 
 @inlined
@@ -53,9 +52,9 @@ def _shares_to_last(turn: Turn, following: int, hand: int, shape: int, shares: A
     if turn.share_to_last != CHOSEN:
         for last in range(len(shares)):
             shares[last] = turn.share_to_last
-    elif len(turn.odds) > 0:
+    elif len(turn.probs) > 0:
         for last in range(len(shares)):
-            shares[last] = float32(turn.odds[3 + shape, following, hand, last]) * float32(1 / CERTAIN)
+            shares[last] = float32(turn.probs[3 + shape, following, hand, last]) * float32(1 / CERTAIN)
     else:
         bit = uint8(GIFT_BIT << shape)
         for last in range(len(shares)):
@@ -64,9 +63,9 @@ def _shares_to_last(turn: Turn, following: int, hand: int, shape: int, shares: A
 
 @inlined
 def _shares_exchanged(turn: Turn, following: int, hand: int, shape: int, shares: Array) -> None:
-    if len(turn.odds) > 0:
+    if len(turn.probs) > 0:
         for last in range(len(shares)):
-            shares[last] = float32(turn.odds[shape, following, hand, last]) * float32(1 / CERTAIN)
+            shares[last] = float32(turn.probs[shape, following, hand, last]) * float32(1 / CERTAIN)
     else:
         action = uint8(1 + shape)
         for last in range(len(shares)):
@@ -77,13 +76,13 @@ def _shares_exchanged(turn: Turn, following: int, hand: int, shape: int, shares:
 @inlined
 def _plain_rolls(moves: Moves, after: Array, following: int, hand: int, on_win: float, q: Array) -> None:
     """Start the roll's row of `q` with the throws that owe no gift. Four at a time keeps four reads under way."""
-    won = float32(moves.win_chances[hand] * on_win)
+    won = float32(moves.win_probs[hand] * on_win)
     for last in range(q.shape[1]):
         q[ROLL, last] = won
-    reached, chances = moves.rolled, moves.roll_chances
+    reached, probs = moves.rolled, moves.roll_probs
     for at in range(0, moves.roll_counts[hand], 4):
         a, b, c, d = reached[hand, at], reached[hand, at + 1], reached[hand, at + 2], reached[hand, at + 3]
-        of_a, of_b, of_c, of_d = chances[hand, at], chances[hand, at + 1], chances[hand, at + 2], chances[hand, at + 3]
+        of_a, of_b, of_c, of_d = probs[hand, at], probs[hand, at + 1], probs[hand, at + 2], probs[hand, at + 3]
         for last in range(q.shape[1]):
             half = of_a * after[following, a, last] + of_b * after[following, b, last]
             q[ROLL, last] += half + (of_c * after[following, c, last] + of_d * after[following, d, last])
@@ -117,13 +116,8 @@ def _choose_receivers(codes: Array, following: int, hand: int, shape: int, gifts
 @inlined
 def _choose_actions(codes: Array, following: int, hand: int, q: Array) -> None:
     for last in range(q.shape[1]):
-        code, roll, circles, triangles, squares = (
-            codes[following, hand, last],
-            q[0, last],
-            q[1, last],
-            q[2, last],
-            q[3, last],
-        )
+        code = codes[following, hand, last]
+        roll, circles, triangles, squares = q[0, last], q[1, last], q[2, last], q[3, last]
         most = max(max(roll, circles), max(triangles, squares))
         best = uint8(2) if triangles == most else uint8(3)
         best = uint8(1) if circles == most else best
@@ -148,15 +142,15 @@ def back_up(turn: Turn, plays_best: bool, on_win: Array, after: Array, before: A
         for hand in range(after.shape[1]):
             _plain_rolls(moves, after, following, hand, on_win[0], q)
             for shape in range(3):
-                chance = moves.gift_chances[hand, shape]
-                if chance == 0:
+                prob = moves.gift_probs[hand, shape]
+                if prob == 0:
                     continue
                 _gift_values(turn, after, following, moves.after_gifts[hand, shape], shape, on_win, gifts)
                 if plays_best and turn.share_to_last == CHOSEN:
                     _choose_receivers(turn.codes, following, hand, shape, gifts)
                 _shares_to_last(turn, following, hand, shape, shares)
                 for last in range(size):
-                    q[ROLL, last] += chance * (gifts[0, last] + shares[last] * (gifts[1, last] - gifts[0, last]))
+                    q[ROLL, last] += prob * (gifts[0, last] + shares[last] * (gifts[1, last] - gifts[0, last]))
 
             for shape in range(3):
                 reached = moves.exchanged[hand, shape]
@@ -206,23 +200,23 @@ def flow(turn: Turn, before: Array, after: Array) -> None:
                         after[following, reached, last] += shares[last] * arrived[last]
 
             for at in range(moves.roll_counts[hand]):
-                reached, chance = moves.rolled[hand, at], moves.roll_chances[hand, at]
+                reached, prob = moves.rolled[hand, at], moves.roll_probs[hand, at]
                 for last in range(size):
-                    after[following, reached, last] += chance * rolling[last]
+                    after[following, reached, last] += prob * rolling[last]
 
             for shape in range(3):
-                chance, kept = moves.gift_chances[hand, shape], moves.after_gifts[hand, shape]
-                if chance == 0:
+                prob, kept = moves.gift_probs[hand, shape], moves.after_gifts[hand, shape]
+                if prob == 0:
                     continue
                 _shares_to_last(turn, following, hand, shape, shares)
                 receiver = turn.next_given[shape, following]
                 if receiver != WINS:
                     for last in range(size):
-                        after[receiver, kept, last] += chance * rolling[last] * (float32(1) - shares[last])
+                        after[receiver, kept, last] += prob * rolling[last] * (float32(1) - shares[last])
                 for last in range(size):
                     given = turn.last_given[shape, last]
                     if given != WINS:
-                        after[following, kept, uint64(given)] += chance * rolling[last] * shares[last]
+                        after[following, kept, uint64(given)] += prob * rolling[last] * shares[last]
 
 
 @kernel

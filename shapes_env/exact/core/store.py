@@ -22,7 +22,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.files import write_atomically
 from shapes_env.base.sources import source_digest
 from shapes_env.base.version import __version__
-from shapes_env.exact.grid import Caps
+from shapes_env.exact.core.grid import Caps
 from shapes_env.rule_options import STANDARD, Rules
 
 FORMAT_VERSION = 2

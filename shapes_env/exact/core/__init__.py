@@ -1,0 +1,1 @@
+"""What the solvers for two and for three players share."""
