@@ -1,5 +1,5 @@
 """Users' Stable-Baselines3 zips name the features extractor by this module's path."""
 
-from shapes_training.sb3.policy import ShapesFeatures
+from shapes_training.networks.policy import ShapesFeatures
 
 __all__ = ["ShapesFeatures"]

@@ -16,10 +16,10 @@ TINY = {
     "network": {"actor": [8], "critic": [8], "features": {"circles": 3, "triangles": 3}},
     "ppo": {"n_envs": 32, "n_steps": 2, "batch_size": 32},
     "dqn": {"n_envs": 32, "train_freq": 2, "batch_size": 32, "gradient_steps": 2, "buffer_size": 200},
-    "monitor": {"every": 256, "games": 20},
+    "monitor": {"every": 256, "games": 20, "quick_grade": False},
 }
 
-each_algorithm = pytest.mark.parametrize("overrides", [{}, {"ppo.every_seat": True}, {"algorithm": "dqn"}], ids=str)
+each_algorithm = pytest.mark.parametrize("overrides", [{}, {"algorithm": "dqn"}], ids=str)
 
 
 def weights(agent):
@@ -106,9 +106,8 @@ def test_bad_input_is_refused_before_any_file_is_written(tmp_path, arguments, me
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("every_seat", [False, True])
-def test_each_of_sb3s_options_changes_what_is_learned(tmp_path, every_seat):
-    base = load_config(TINY, {"ppo.every_seat": every_seat, "total_steps": 192})
+def test_each_of_sb3s_options_changes_what_is_learned(tmp_path):
+    base = load_config(TINY, {"total_steps": 192})
     changes = [{}, {"ppo.target_kl": 1e-9}, {"ppo.normalize_advantage": False}, {"ppo.clip_range_vf": 1e-4}]
     agents = [train(base, tmp_path / str(number), overrides=each).agent for number, each in enumerate(changes)]
     assert len({str(weights(agent)) for agent in agents}) == len(changes)

@@ -10,14 +10,15 @@ from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
 from shapes_env.game.encoding import flags_of, hands_of
 from shapes_env.rules import ROLL
 from shapes_training import evaluate, resume, train
+from shapes_training.algorithms.ppo import PPOLearner
 from shapes_training.config.files import load_config
-from shapes_training.sb3.learner import Learner, torch_for_training
+from shapes_training.networks.torch_state import torch_for_training
 
 TINY = {
     "total_steps": 1024,
     "report": False,
     "ppo": {"n_envs": 64, "n_steps": 4, "batch_size": 128},
-    "monitor": {"games": 20, "every": 512},
+    "monitor": {"games": 20, "every": 512, "quick_grade": False},
     "league": {"snapshot_every": 256},
 }
 NARROW = {"network.actor": [8, 8], "network.critic": [8]}
@@ -70,7 +71,7 @@ def test_each_game_is_played_as_often_as_it_is_listed():
         TINY, NARROW | {"game.goal": [2, 2, 2, 3], "game.num_players": [2, 3], "league.opponents": "self"}
     )
     with torch_for_training(1):
-        leagues = Learner(config, lambda _: {}, None).leagues
+        leagues = PPOLearner(config, lambda _: {}, None).leagues
     drawn = [league.rules for steps in (0, 256) for league, _ in leagues.drawn(steps)]
     assert sorted((rules.num_players, rules.goal) for rules in drawn) == [(2, 2)] * 3 + [(2, 3)] + [(3, 2)] * 3 + [
         (3, 3)
@@ -80,7 +81,7 @@ def test_each_game_is_played_as_often_as_it_is_listed():
 @pytest.mark.parametrize("rules", [Rules(2, 1), Rules(3, 30), Rules(5, 4, "next"), Rules(6, 9, "random")], ids=str)
 def test_the_folded_network_is_the_one_that_learns(rules):
     with torch_for_training(1):
-        policy = Learner(load_config(TINY, MIX | {"league.opponents": "self"}), lambda _: {}, None).policy
+        policy = PPOLearner(load_config(TINY, MIX | {"league.opponents": "self"}), lambda _: {}, None).policy
         for parameter in policy.parameters():
             torch.nn.init.normal_(parameter, std=0.3)
     rng = np.random.default_rng(0)
@@ -96,7 +97,7 @@ def test_the_folded_network_is_the_one_that_learns(rules):
 
 def test_a_mixed_run_learns_each_of_its_games(tmp_path):
     overrides = {"game.goal": [1, 2], "game.num_players": [2, 3], "total_steps": 60_000, "ppo.n_envs": 256}
-    overrides |= {"ppo.batch_size": 512, "ppo.every_seat": True, "network.actor": [16], "network.critic": [16]}
+    overrides |= {"ppo.batch_size": 512, "network.actor": [16], "network.critic": [16]}
     run = trained(tmp_path, overrides | {"monitor.every": 10**6, "league.opponents": "self"})
     for goal in (1, 2):
         learned, trader, random = (exact.score(each, goal=goal).score for each in (run.agent, "trader", "random"))

@@ -11,11 +11,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from shapes_env import InputError
 from shapes_training import Run, resume, train
+from shapes_training.algorithms.learner import DivergedError
 from shapes_training.runs.seeds import resume_seeds, train_seeds
 from shapes_training.runs.session import Session
 from shapes_training.runs.stopping import Interrupted
 from shapes_training.runs.summary import summarise
-from shapes_training.sb3.algorithm import DivergedError
 
 TINY = {
     "total_steps": 256,
@@ -24,7 +24,7 @@ TINY = {
     "league": {"opponents": "self"},
     "network": {"actor": [8], "critic": [8], "features": {"circles": 3, "triangles": 3}},
     "ppo": {"n_envs": 32, "n_steps": 2, "batch_size": 32},
-    "monitor": {"every": 128, "games": 20},
+    "monitor": {"every": 128, "games": 20, "quick_grade": False},
 }
 
 

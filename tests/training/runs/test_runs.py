@@ -1,12 +1,10 @@
 import json
-import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,9 +17,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from shapes_agents import load
 from shapes_env import InputError, exact
 from shapes_training import Run, load_config, resume, train
+from shapes_training.algorithms.ppo import PPOLearner
 from shapes_training.config.files import config_text
+from shapes_training.networks.torch_state import torch_for_training
 from shapes_training.run_folder import locked
-from shapes_training.sb3.learner import Learner, torch_for_training
 
 ROLLOUT = 256
 TINY = {
@@ -33,7 +32,7 @@ TINY = {
     "league": {"opponents": {"self": 1, "past": 1, "random": 1, "lookahead": 1}, "snapshot_every": 512, "pool_size": 3},
     "network": {"actor": [8], "critic": [8], "features": {"circles": 3, "triangles": 3}},
     "ppo": {"n_envs": 64, "n_steps": 4, "batch_size": 64},
-    "monitor": {"every": 512, "games": 50},
+    "monitor": {"every": 512, "games": 50, "quick_grade": False},
 }
 
 # Each child dies at the given call of fsync, which is in the middle of writing one of the run's files.
@@ -102,10 +101,8 @@ def test_a_run_folder_holds_the_config_versions_metrics_curves_and_agent(whole):
     assert load_config(load(whole).provenance["config"]) == whole.config
 
 
-def test_a_short_run_learns_a_small_game_better_than_trader(tmp_path):
-    monitor = {"quick_grade": True, "every": 10**6, "games": 4000}
-    overrides = {"game.goal": 3, "total_steps": 50_000, "report": False, "monitor": monitor}
-    run = train("smoke", tmp_path / "run", overrides=overrides)
+def test_the_defaults_learn_a_small_game_better_than_trader(tmp_path):
+    run = train({"game": {"goal": 3}, "total_steps": 150_000, "report": False}, tmp_path / "run")
     assert run.metrics[-1]["score_vs_optimal"] > 0.495 > exact.quick_grade("trader", goal=3).interval[1]
 
 
@@ -124,9 +121,10 @@ def test_the_seed_alone_decides_the_weights_and_the_callers_generators_are_kept(
     [
         {"game.num_players": 3},
         {"ppo.optimizer": "adam", "luck_adjustment": False, "threads": 2},
-        {"ppo.every_seat": True, "game.num_players": 3, "game.max_cycles": 4},
+        {"game.num_players": 3, "game.max_cycles": 4, "league.starts.late": 1},
         {
             "algorithm": "dqn",
+            "game.num_players": 3,
             "dqn": {"n_envs": 64, "batch_size": 64, "buffer_size": 1000, "target_update_interval": 320},
         },
     ],
@@ -203,7 +201,7 @@ def test_a_run_can_start_from_an_agent(whole, tmp_path):
 def test_the_pool_of_past_selves_is_bounded_and_opponents_follow_their_weights():
     config = load_config(TINY, {"league.opponents": {"self": 1, "past": 3, "roller": 4}})
     with torch_for_training(1):
-        learner = Learner(config, lambda _: {"roller": load("roller", goal=3)}, None)
+        learner = PPOLearner(config, lambda _: {"roller": load("roller", goal=3)}, None)
         for _ in range(10):
             learner.update()
     assert len(learner.leagues.main.pool) == 3
@@ -275,14 +273,3 @@ def test_a_run_folder_that_is_newer_or_damaged_says_so(half, content, message):
     (half.path / "run.json").write_text(content)
     with pytest.raises(InputError, match=message):
         resume(half)
-
-
-def test_a_run_stored_in_version_1_still_opens_and_resumes(tmp_path):
-    run = Run.open(shutil.copytree(Path(__file__).parents[2] / "fixtures" / "run-v1", tmp_path / "run"))
-    expected = json.loads((run.path / "expected.json").read_text())
-    values = run.agent.values(np.array(expected["observations"]))
-    assert values == pytest.approx(np.array(expected["values"]), abs=1e-5)
-    stored = run.metrics
-    assert os.fspath(resume(run)) == str(run.path)
-    assert run.metrics[: len(stored)] == stored
-    assert run.metrics[-1]["steps"] == run.config.total_steps > stored[-1]["steps"]

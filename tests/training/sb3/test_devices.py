@@ -5,8 +5,9 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.overrides import TorchFunctionMode
 
 from shapes_training import load_config
-from shapes_training.sb3.learner import Learner, torch_for_training
-from shapes_training.sb3.soap import Soap
+from shapes_training.algorithms.ppo import PPOLearner
+from shapes_training.networks.soap import Soap
+from shapes_training.networks.torch_state import torch_for_training
 
 
 class WhatMpsLacks(TorchFunctionMode):
@@ -42,7 +43,7 @@ def test_a_run_on_the_cpu_reseeds_no_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
     config = load_config("smoke", {"league.opponents": "self", "ppo": {"n_envs": 8, "n_steps": 2, "batch_size": 16}})
     with torch_for_training(1):
-        Learner(config, lambda _: {}, None).update()
+        PPOLearner(config, lambda _: {}, None).update()
         assert seeds == []
         torch.manual_seed(5)
     assert seeds == [5]

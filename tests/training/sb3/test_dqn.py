@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from shapes_env import exact
-from shapes_env.game.encoding import masks_of
+from shapes_env.game.encoding import masks_of, observations_of
 from shapes_training import load_config, train
-from shapes_training.sb3.learner import Learner, torch_for_training
+from shapes_training.algorithms.dqn import DQNLearner
+from shapes_training.networks.torch_state import torch_for_training
 
 SMALL = {
     "game.goal": 3,
@@ -18,10 +19,10 @@ SMALL = {
 
 def replayed(overrides, updates=6):
     with torch_for_training(1):
-        learner = Learner(load_config("dqn", SMALL | overrides), lambda _: {}, None)
+        learner = DQNLearner(load_config("dqn", SMALL | overrides), lambda _: {}, None)
         for _ in range(updates):
             learner.update()
-    buffer, rules = learner.algorithm.model.replay_buffer, learner.leagues.main.rules
+    buffer, rules = learner.model.replay_buffer, learner.leagues.main.rules
     observations = buffer.observations[: buffer.pos].reshape(-1, rules.observation_size)
     return learner, observations, masks_of(rules, observations), buffer.actions[: buffer.pos].ravel()
 
@@ -35,8 +36,8 @@ def test_exploration_draws_evenly_from_the_legal_actions(players):
 
 
 def test_the_targets_maximum_is_over_legal_actions_and_is_the_agents_value():
-    learner, observations, masks, _ = replayed({"league.exploring_starts": 0, "league.wide_starts": 0}, updates=2)
-    model = learner.algorithm.model
+    learner, observations, masks, _ = replayed({"league.starts": {"opening": 1}}, updates=2)
+    model = learner.model
     with torch.no_grad():
         learner.policy.action_net.bias[3] = 100  # never legal at this goal
         model.q_net_target.load_state_dict(model.q_net.state_dict())
@@ -44,6 +45,14 @@ def test_the_targets_maximum_is_over_legal_actions_and_is_the_agents_value():
     assert not masks[:, 3].any()
     assert np.array_equal(actions, learner.agent(observations, masks))
     assert best.numpy() == pytest.approx(learner.agent.values(observations)[:, 0], abs=1e-5)
+
+
+def test_with_three_players_the_critic_learns_which_of_the_waiting_players_is_ahead():
+    learner, *_ = replayed({"game.num_players": 3, "dqn.learning_rate": 5e-3}, updates=15)
+    behind, ahead = (0, 0, 0, 0), (0, 3, 2, 0)
+    positions = observations_of(learner.agent.rules, behind, [ahead, behind], [behind, ahead])
+    (_, first, second), (_, third, fourth) = learner.agent.values(positions)
+    assert min(first, fourth) > max(second, third) + 0.5
 
 
 @pytest.mark.slow

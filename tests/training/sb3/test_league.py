@@ -15,7 +15,7 @@ from shapes_env import InputError, Rules, exact
 from shapes_env.engine.storage import GameStorage
 from shapes_training import LeagueCallback, LeagueVecEnv, Recorder, Run, ShapesVecEnv
 from shapes_training.config.settings import LeagueConfig
-from shapes_training.sb3.league import League
+from shapes_training.self_play.league import League
 
 SMALL = {"policy_kwargs": {"net_arch": [8]}, "seed": 0, "device": "cpu"}
 
@@ -46,7 +46,7 @@ def test_opponents_play_by_their_weights_and_two_functions_may_have_one_name():
 @pytest.mark.parametrize("prices", [(3, 3, 3), (3, 5, 3)])
 def test_wide_starts_deal_every_hoard_up_to_one_that_buys_the_missing_squares_and_some_larger(prices):
     rules = Rules.of(goal=4, prices=prices)
-    settings = LeagueConfig(opponents={"self": 1}, exploring_starts=0, wide_starts=0.5)
+    settings = LeagueConfig(opponents={"self": 1}, starts={"opening": 1, "wide": 1})
     league = League(GameStorage(8000, rules, 500), settings, {})
     league.set_self(load("roller"))
     league.deal(league.games.all)
@@ -69,13 +69,13 @@ def test_late_starts_give_the_learner_the_move_and_the_triangles_for_its_last_sq
     assert set(observations[:, 6]) == set(range(goal))
 
 
-def test_the_other_starts_share_the_games_that_late_starts_leave():
-    settings = LeagueConfig(opponents={"self": 1}, exploring_starts=0.5, late_starts=0.6)
+def test_starts_are_dealt_by_their_weights():
+    settings = LeagueConfig(opponents={"self": 1}, starts={"opening": 2, "exploring": 2, "late": 6})
     league = League(GameStorage(8000, Rules(), 500), settings, {})
     league.set_self(load("roller"))
     league.deal(league.games.all)
     observations, _ = league.games.observe(league.games.all)
-    assert np.mean(~observations.any(axis=1)) == pytest.approx(0.4 * 0.5, abs=0.02)
+    assert np.mean(~observations.any(axis=1)) == pytest.approx(0.2, abs=0.02)
 
 
 @pytest.mark.parametrize("kind", ["from_torch", "closure"])

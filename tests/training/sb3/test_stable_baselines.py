@@ -12,7 +12,7 @@ from shapes_agents.adapters import from_sb3
 from shapes_env import Rules, exact
 from shapes_training import ShapesVecEnv
 from shapes_training.config.settings import NetworkConfig
-from shapes_training.sb3.policy import ShapesPolicy
+from shapes_training.networks.policy import ShapesPolicy
 
 ID = "shapes_env:Shapes-v0"
 SMALL = {"n_steps": 64, "batch_size": 64, "n_epochs": 1, "device": "cpu"}
@@ -92,7 +92,7 @@ def test_the_compiled_agent_computes_what_the_torch_network_does(activation, pla
     agent, masks = policy.to_agent(), np.ones((len(views), envs.action_space.n), np.int8)
 
     values = agent.values(views.numpy())
-    np.testing.assert_allclose(values, policy.seat_values(views), atol=3e-5)
+    np.testing.assert_allclose(values, policy.outputs(policy.rules, views)[1], atol=3e-5)
     np.testing.assert_allclose(values[:, :1], policy.predict_values(views), atol=3e-5)
     np.testing.assert_allclose(values.sum(axis=1), 0, atol=3e-5)
     assert (agent(views.numpy(), masks) == policy.predict(views.numpy(), deterministic=True)[0]).mean() > 0.999

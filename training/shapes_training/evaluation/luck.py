@@ -14,9 +14,9 @@ import numpy as np
 from shapes_agents.value_functions import ValueSource
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import split_evenly
-from shapes_env.engine.outcomes import judge_rolls
 from shapes_env.engine.runner import Moves
 from shapes_env.rule_options import Rules
+from shapes_training.self_play.luck import joined, luck_by_seat
 
 _ROLLS_A_PIECE = 2048
 _PIECES_AHEAD = 64
@@ -30,7 +30,7 @@ class LuckTally:
         self._rules, self._source, self._threads = rules, source, threads
         self._seeds = np.random.SeedSequence(seed)
         self._waiting: list[Moves] = []
-        self._judging: deque[Callable[[], tuple[Array, Array]]] = deque()
+        self._judging: deque[Callable[[], Array]] = deque()
         self._seats = np.zeros(0, np.int64)
 
     def measure(self, moves: Moves, seats: Array) -> Array:
@@ -49,22 +49,20 @@ class LuckTally:
     def _submit(self) -> None:
         if not self._waiting:
             return
-        rolls = Moves(*map(np.concatenate, zip(*self._waiting, strict=True)))
+        rolls = joined(self._waiting)
         self._waiting = []
         for start, stop in split_evenly(len(rolls.games), len(rolls.games) // _ROLLS_A_PIECE):
             piece = Moves(*(column[start:stop] for column in rolls))
             judge = partial(self._judge, piece, self._seats, *self._seeds.spawn(1))
             self._judging.append(judge if self._source.asks_policies else self._threads.submit(judge).result)
 
-    def _judge(self, rolls: Moves, seats: Array, seed: np.random.SeedSequence) -> tuple[Array, Array]:
-        """Each roll's game, and its luck for that game's seat."""
+    def _judge(self, rolls: Moves, seats: Array, seed: np.random.SeedSequence) -> Array:
         sample = None if self._source.precise else np.random.default_rng(seed)
-        _, luck = judge_rolls(self._rules, rolls.observations, rolls.throws, self._source.values, sample)
-        seats_on = (seats[rolls.games] - rolls.seats) % self._rules.num_players
-        return rolls.games, luck[np.arange(len(luck)), seats_on]
+        luck = luck_by_seat(self._rules, rolls, len(seats), self._source.values, sample)
+        return luck[np.arange(len(seats)), seats]
 
     def _collect(self, leave: int) -> Array:
         totals = np.zeros(len(self._seats))
         while len(self._judging) > leave:
-            np.add.at(totals, *self._judging.popleft()())
+            totals += self._judging.popleft()()
         return totals

@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import replace
+from importlib import import_module
 
 from shapes_agents.network.agent import Agent
 from shapes_agents.network.agent_file import write_agent
@@ -10,17 +11,17 @@ from shapes_agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env import __version__
 from shapes_env.base.errors import InputError
 from shapes_env.base.progress import progress
+from shapes_training.algorithms.learner import DivergedError, Learner
 from shapes_training.config.settings import Config
 from shapes_training.migrations import upgrade_checkpoint
 from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
 from shapes_training.monitoring.monitor import Monitor
+from shapes_training.networks.torch_state import torch_for_training
 from shapes_training.run_folder import Row, Run, set_metrics_aside, start_from_advice, write_metrics
 from shapes_training.runs.closing import write_run_report
 from shapes_training.runs.hooks import Hooks
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
-from shapes_training.sb3.algorithm import DivergedError
-from shapes_training.sb3.learner import Learner, torch_for_training
 
 CHECKPOINT_VERSION = 2
 
@@ -36,7 +37,8 @@ class Session:
         self._saved: tuple[int, int] | None = None
         """The steps, and the number of rows, that this stretch last saved."""
         with torch_for_training(config.threads, config.device):
-            self.learner = Learner(config, agents.opponents, initial_agent)
+            algorithm: type[Learner] = import_module(f"shapes_training.algorithms.{config.algorithm}").LEARNER
+            self.learner = algorithm(config, agents.opponents, initial_agent)
             if run.checkpoint_file.exists():
                 self._restore()
         measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})

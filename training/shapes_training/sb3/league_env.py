@@ -4,27 +4,32 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import cloudpickle
+import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.engine.storage import GameStorage
 from shapes_env.game.arguments import MAX_CYCLES
-from shapes_env.game.policies import Policy, name_of
+from shapes_env.game.encoding import masks_of, observations_of
+from shapes_env.game.policies import Policy, ask, name_of
+from shapes_env.rule_options import Rules
 from shapes_training.config.schema import lowered, validated
 from shapes_training.config.settings import PAST, SELF, LeagueConfig, start_weights
-from shapes_training.sb3.league import League
-from shapes_training.sb3.snapshots import Snapshot
-from shapes_training.sb3.vec_env import FullInfosVecEnv
+from shapes_training.self_play.league import League, grown_pool
+from shapes_training.self_play.vec_env import LearnerSeatVecEnv
 
 _OPPONENTS: dict[AgentSpec, float] = {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}
+_TRIAL_POSITIONS = 256
+_ADVICE = "Hand over a policy that holds its weights, such as from_torch(network), or a closure over them."
 
 
-class LeagueVecEnv(FullInfosVecEnv):
+class LeagueVecEnv(LearnerSeatVecEnv):
     """A `ShapesVecEnv` for self-play: each other seat of each game is drawn from a league of opponents.
 
     Args:
-        num_envs: How many games.
         opponents: Weights by `"self"`, `"past"`, an agent's name or path, or a policy. The first two play what
             `set_policy` hands over. By default 0.8 and 0.1 for those, and 0.05 each for `trader` and `heuristic`.
         pool_size: How many past selves are kept. The oldest makes room.
@@ -73,7 +78,7 @@ class LeagueVecEnv(FullInfosVecEnv):
         self.max_cycles = games.max_cycles
         self._league = League(games, self.settings, dict(zip(fixed, players, strict=True)), illegal_action)
         # SB3 resets the games before any callback runs, and an opponent may have the first move.
-        self._league.add_to_pool(stand_in)
+        self._league.pool = grown_pool([], stand_in, self.settings)
         self._league.set_self(stand_in)
         self._awaits_policy = bool(self.settings.opponents.get(SELF) or self.settings.opponents.get(PAST))
         self._snapshot: Snapshot | None = None
@@ -82,11 +87,7 @@ class LeagueVecEnv(FullInfosVecEnv):
         self.seed(seed)
 
     def set_policy(self, policy: AgentSpec) -> None:
-        """Hand over the current self. Every `snapshot_every` steps, a copy of it also joins the past selves.
-
-        Args:
-            policy: A policy, or an agent's name or path.
-        """
+        """Hand over the current self. Every `snapshot_every` steps, a copy of it also joins the past selves."""
         league = self._league
         _, (current,) = load_all([policy], **self.rules.as_dict())
         is_due = self._snapshot is None or self._steps_since_snapshot >= self.settings.snapshot_every
@@ -96,7 +97,7 @@ class LeagueVecEnv(FullInfosVecEnv):
                 league.pool = []  # the stand-in
             else:
                 self._snapshot.check_unchanged()
-            league.add_to_pool(snapshot.policy)
+            league.pool = grown_pool(league.pool, snapshot.policy, self.settings)
             self._snapshot, self._steps_since_snapshot = snapshot, 0
         league.set_self(current)
         self._awaits_policy = False
@@ -117,6 +118,33 @@ class LeagueVecEnv(FullInfosVecEnv):
             )
         self._steps_since_snapshot += self.num_envs
         return super().step_wait()
+
+
+class Snapshot:
+    """A copy of a policy that goes on learning, to be a past self.
+
+    cloudpickle, unlike `copy.deepcopy`, also copies what a lambda or a closure refers to.
+    """
+
+    def __init__(self, policy: Policy, rules: Rules) -> None:
+        try:
+            self.policy: Policy = cloudpickle.loads(cloudpickle.dumps(policy))
+        except Exception as error:  # whatever the user's objects raise
+            raise InputError(f"{name_of(policy)} cannot be copied to be a past self ({error}). {_ADVICE}") from None
+        self._rules = rules
+        limits = [8, 8, rules.goal, 1]
+        hands = np.random.default_rng(0).integers(limits, size=(rules.num_players, _TRIAL_POSITIONS, len(limits)))
+        self._observations = observations_of(rules, *hands)
+        self._answers = self._ask()
+        self._draws_by_itself = not np.allclose(self._answers, self._ask())
+
+    def check_unchanged(self) -> None:
+        """A function of an imported module is not copied, so it follows the weights in that module's globals."""
+        if not self._draws_by_itself and not np.allclose(self._answers, self._ask(), atol=1e-4):
+            raise InputError(f"The copy of {name_of(self.policy)} went on learning, so it is no past self. {_ADVICE}")
+
+    def _ask(self) -> Array:
+        return ask(self.policy, self._rules, self._observations.copy(), masks_of(self._rules, self._observations))
 
 
 def _by_name(opponents: Mapping[Any, float]) -> tuple[dict[str, AgentSpec], dict[str, float]]:

@@ -9,10 +9,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.engine.outcomes import ValueFunction, judge_rolls, total_for_seats
-from shapes_env.engine.runner import Moves
+from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.game.encoding import hands_of
-from shapes_training.sb3.vec_env import LearnerSeatVecEnv
+from shapes_training.self_play.vec_env import LearnerSeatVecEnv
 
 
 class LuckAdjustment(VecEnvWrapper):
@@ -35,17 +34,12 @@ class LuckAdjustment(VecEnvWrapper):
             raise InputError(f"LuckAdjustment wraps a ShapesVecEnv, not a {type(games).__name__}.")
         super().__init__(venv)
         self.value = value
-        self._rules = games.rules
-        self._luck = np.zeros(self.num_envs)
-        games.watch(self._judge)
+        self._games = games
+        games.watch()
 
     def use_critic(self, model: Any) -> None:
-        """Judge luck by a model's own critic, as it learns.
-
-        Args:
-            model: A Stable-Baselines3 model with a critic, such as `MaskablePPO` or `PPO`.
-        """
-        policy, players = model.policy, self._rules.num_players
+        """Judge luck by the critic of a Stable-Baselines3 model, such as `MaskablePPO` or `PPO`, as it learns."""
+        policy, players = model.policy, self._games.rules.num_players
         if not hasattr(policy, "predict_values"):
             raise InputError(f"A {type(model).__name__} has no critic. Set `value` to a function instead.")
 
@@ -74,14 +68,5 @@ class LuckAdjustment(VecEnvWrapper):
         """The wrapped environment's step, with the luck taken out of its `(num_envs,)` rewards."""
         if self.value is None:
             raise InputError("LuckAdjustment has no value function yet: call use_critic(model) first.")
-        self._luck[:] = 0
         observations, rewards, dones, infos = self.venv.step_wait()
-        return observations, (rewards - self._luck).astype(np.float32), dones, infos
-
-    def _judge(self, moves: Moves, seats: Array) -> Array:
-        """Note each game's luck, and return the rolls' mean values."""
-        assert self.value is not None
-        rolls = moves.rolls()
-        means, luck = judge_rolls(self._rules, rolls.observations, rolls.throws, self.value)
-        self._luck = total_for_seats(luck, rolls.games, rolls.seats, seats)
-        return means
+        return observations, (rewards - self._games.luck(self.value)).astype(np.float32), dones, infos

@@ -1,0 +1,123 @@
+"""sb3-contrib's `MaskablePPO`, learning from every seat that the current policy plays.
+
+The updates are the stock ones. The critic has a value for every seat, so generalised advantage estimation (Schulman et
+al., 2016) runs for all seats at once, and each decision takes the advantage of the seat that made it.
+"""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
+from stable_baselines3.common.vec_env import VecEnv
+
+from shapes_env.base.arrays import Array
+from shapes_env.engine.outcomes import ValueFunction
+from shapes_training.algorithms.learner import Learner
+from shapes_training.config.settings import PPOConfig
+from shapes_training.networks.general_policy import GeneralPolicy
+from shapes_training.networks.policy import EverySeatPolicy, ShapesPolicy
+from shapes_training.self_play.collector import Rollout, by_seat, collect, from_mover
+
+_OUR_KEYS = {"n_envs", "optimizer", "learning_rate", "ent_coef", "impatience"}
+"""The other keys of the section `ppo` are arguments of `MaskablePPO`."""
+
+
+class Estimates(NamedTuple):
+    """Each array starts with `(steps, games)`."""
+
+    values: Array
+    """Every seat's, starting with the mover's."""
+    returns: Array
+    """Likewise."""
+    advantages: Array
+    """The mover's."""
+
+
+def estimate(rollout: Rollout, value: ValueFunction, settings: PPOConfig) -> Estimates:
+    gamma, goes_on = settings.gamma, ~rollout.dones[..., None]
+    values = rollout.values(value)
+    seat_values = by_seat(values, rollout.movers)
+    ahead = gamma * seat_values[1:] * goes_on
+    residuals = rollout.rewards + gamma * rollout.cut_off + ahead - seat_values[:-1]
+    residuals -= rollout.luck
+    for step in reversed(range(len(residuals) - 1)):
+        residuals[step] += gamma * settings.gae_lambda * residuals[step + 1] * goes_on[step]
+    advantages = from_mover(residuals, rollout.movers[:-1])
+    # In a game that is as good as won, nothing else speaks for ending it. The critic stays a win probability.
+    cost_of_waiting = settings.impatience * rollout.for_mover(ahead)
+    return Estimates(values[:-1], values[:-1] + advantages, advantages[..., 0] - cost_of_waiting)
+
+
+class EverySeatBuffer(MaskableRolloutBuffer):
+    """Holds rollouts of one size, one for each game of a mix. Each gets an equal share of every batch."""
+
+    def fill(self, rollouts: Sequence[Rollout], estimates: Sequence[Estimates]) -> None:
+        self._rollouts = rollouts
+        self._columns = [
+            (rollout.actions, each.values, np.log(rollout.probabilities), each.advantages, each.returns)
+            for rollout, each in zip(rollouts, estimates, strict=True)
+        ]
+        self.values = np.concatenate([each.values.ravel() for each in estimates])
+        self.returns = np.concatenate([each.returns.ravel() for each in estimates])
+
+    def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
+        rollouts = self._rollouts
+        size = rollouts[0].actions.size
+        order = np.random.permutation(size)  # noqa: NPY002 (the run seeds the global generator, for SB3)
+
+        def taken(steps: Array, rows: Array) -> torch.Tensor:
+            return torch.from_numpy(steps.reshape(-1, *steps.shape[2:]).take(rows, axis=0)).to(self.device)
+
+        for rows in order.reshape(-1, batch_size // len(rollouts) if batch_size else size):
+            observations: Any = [(each.rules, taken(each.observations, rows)) for each in rollouts]
+            masks: Any = [taken(each.masks, rows) for each in rollouts]
+            actions, values, log_probs, advantages, returns = (
+                torch.cat([taken(part, rows).flatten() for part in column])
+                for column in zip(*self._columns, strict=True)
+            )
+            yield MaskableRolloutBufferSamples(observations, actions, values, log_probs, advantages, returns, masks)
+
+
+class PPOLearner(Learner):
+    every_seat = True
+    model: MaskablePPO
+
+    def _build(self, env: VecEnv) -> tuple[MaskablePPO, EverySeatPolicy]:
+        config = self.config
+        network: dict[str, Any] = {"network": config.network, "optimizer": config.ppo.optimizer}
+        network |= {"games": config.game.mix} if config.is_general else {"rules": config.game.rules}
+        settings = config.ppo.model_dump(exclude=_OUR_KEYS)
+        settings["n_steps"] *= config.games_at_once  # to SB3, the mixed games of a rollout come one after the other
+        policy = GeneralPolicy if config.is_general else ShapesPolicy
+        model = MaskablePPO(policy, env, policy_kwargs=network, device=config.device, **settings)
+        model.rollout_buffer = self._buffer = EverySeatBuffer(
+            model.n_steps, env.observation_space, env.action_space, model.device, n_envs=env.num_envs
+        )
+        assert isinstance(model.policy, EverySeatPolicy)
+        return model, model.policy
+
+    def _play(self) -> list[Rollout]:
+        settings = self.config.ppo
+        self.model.ent_coef = self._scheduled(settings.ent_coef)
+        rollouts, estimates = [], []
+        for league, current in self.leagues.drawn(self.steps):
+            agent = replace(current, sample=True)
+            rollouts.append(collect(league, agent, agent.values, settings.n_steps, self.config.luck_adjustment))
+            estimates.append(estimate(rollouts[-1], agent.values, settings))
+        if settings.normalize_advantage and len(rollouts) > 1:
+            for each in estimates:  # or the decisions of short games would drown those of long ones
+                each.advantages[:] /= each.advantages.std() + np.float32(1e-8)
+        self._buffer.fill(rollouts, estimates)
+        return rollouts
+
+    def _train(self) -> dict[str, float]:
+        self.model.train()
+        statistics = self._logged("learning_rate", "entropy_loss", "value_loss", "approx_kl", "clip_fraction")
+        return statistics | {"ent_coef": self.model.ent_coef}
+
+
+LEARNER = PPOLearner
