@@ -188,5 +188,8 @@ def test_a_recorder_grades_any_policy_under_its_own_rules(tmp_path):
     assert not (tmp_path / "large").exists()
 
 
-def test_the_league_env_has_the_defaults_of_a_config():
-    assert LeagueVecEnv(2).settings == LeagueConfig()
+def test_the_league_env_has_its_documented_defaults():
+    opponents = {"self": 0.8, "past": 0.1, "trader": 0.05, "heuristic": 0.05}
+    starts = {"opening": 0.8, "exploring": 0.2}
+    documented = LeagueConfig(opponents=opponents, pool_size=4, snapshot_every=250_000, starts=starts)
+    assert LeagueVecEnv(2).settings == documented

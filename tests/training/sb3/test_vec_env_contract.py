@@ -104,13 +104,15 @@ def test_copies_are_twins_only_if_seeded_or_in_mid_game(seed, different):
     assert game(copy.deepcopy(copies[0])) == game(copies[0])
 
 
-def test_a_copy_tells_its_watcher_of_its_own_moves():
-    seen = []
+def test_a_copy_judges_the_luck_of_its_own_rolls():
     envs = ShapesVecEnv(2, seat=0, seed=0)
-    envs.watch(lambda moves, seats: seen.append(len(moves.games)))
+    envs.watch()
     envs.reset()
-    copy.deepcopy(envs).step(np.zeros(2, int))
-    assert seen == [4]
+    copied, lucks = copy.deepcopy(envs), []
+    for each in (copied, envs):
+        each.step(np.zeros(2, int))
+        lucks.append(each.luck(lambda observations: observations[:, [0, 4]]).tolist())
+    assert lucks[0] == lucks[1] != [0, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create_model, field_validator, model_validator
 
 from shapes_env.base.errors import InputError, check_version
+from shapes_env.base.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch, validated
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.mix import MIXABLE, GameMix
 from shapes_env.rule_options import MAX_PLAYERS, OPTIONS, STANDARD, Rules
-from shapes_training.config.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch, validated
 
 FORMAT_VERSION = 2
 

@@ -10,13 +10,14 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
+from shapes_env.base.documents import lowered
 from shapes_env.base.errors import InputError
+from shapes_env.base.schema import validated
 from shapes_env.engine.storage import GameStorage
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, name_of
 from shapes_env.rule_options import Rules
-from shapes_training.config.schema import lowered, validated
 from shapes_training.config.settings import PAST, SELF, LeagueConfig, start_weights
 from shapes_training.self_play.league import League, grown_pool
 from shapes_training.self_play.vec_env import LearnerSeatVecEnv
