@@ -391,9 +391,9 @@ class Config(Section):
         """Whether the run's rows have the score against `optimal`."""
         if self.monitor.quick_grade is not None:
             return self.monitor.quick_grade
-        from shapes_env.exact.solution import is_quick_to_solve  # numba loads only when needed
+        from shapes_env.exact.solution import solvability  # numba loads only when needed
 
-        return is_quick_to_solve(self.game.rules)
+        return self.game.rules.num_players == 2 and solvability(self.game.rules).is_quick
 
     @property
     def is_general(self) -> bool:
