@@ -295,12 +295,18 @@ def test_the_game_unused_for_longest_makes_room():
 def test_fifty_games_stay_apart_and_go_on_while_a_solution_is_awaited(tmp_path, monkeypatch):
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path))
     lobby = Lobby(Roster(), seed=0)
+
+    def finish_apart(game):
+        """A client that threads share may close a connection that another of them has just taken."""
+        with httpx.Client(base_url=client.base_url, timeout=PATIENCE, trust_env=False) as own:
+            return finish(own, game)
+
     with serving(lobby) as client:
         with lobby.judges.queue.turn(1):  # a solve that no other is small enough to run beside
             games = [start(client, PERSON, {"agent": "roller"}, goal=2) for _ in range(50)]
             waiting = start(client, {"agent": "optimal"}, PERSON, goal=2)
             with ThreadPoolExecutor(50) as pool:
-                games = list(pool.map(lambda game: finish(client, game), games))
+                games = list(pool.map(finish_apart, games))
             assert (waiting["agent_ready"], waiting["chances"]) == (False, None)
             assert move(client, waiting).status_code == 409
         when_ready(lambda: client.get(f"/api/games/{waiting['id']}/hint"))

@@ -204,6 +204,6 @@ def test_a_missing_runtime_gives_the_install_command(exported, monkeypatch):
 
 def test_an_export_overwrites_nothing_and_needs_a_trained_agent(shapes, tmp_path):
     (tmp_path / "agent.onnx").write_text("mine")
-    assert "overwrites nothing" in shapes("export", "pretrained", status=2).stderr
+    assert "agent.onnx exists" in shapes("export", "pretrained", status=2).stderr
     assert "cannot be exported" in shapes("export", "trader", "--out", "new.onnx", status=2).stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

@@ -111,7 +111,8 @@ def test_the_pretrained_agents_record_what_made_them():
         agent = load("pretrained", players)
         assert agent.rules == Rules(players)
         assert agent.provenance.keys() == {"config", "steps", "shapes_env"}
-        assert load_config(agent.provenance["config"]) == load_config("pretrained2" if players == 2 else "general")
+        preset = load_config("pretrained2" if players == 2 else "general", {"monitor.quick_grade": True})
+        assert load_config(agent.provenance["config"]) == preset
 
 
 @pytest.mark.parametrize("players", range(3, 7))
