@@ -13,9 +13,11 @@ from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
 import pyjson5
-from ruamel.yaml import YAML, SafeConstructor, SafeRepresenter, events, nodes
+from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.representer import SafeRepresenter
 
 from shapes_env.base.errors import InputError
 

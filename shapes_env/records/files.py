@@ -102,7 +102,7 @@ def parse_record(content: bytes, name: str) -> Record:
 def _rules(written: _WrittenGame, document: Document) -> Rules:
     named = len(written.players)
     try:
-        rules = Rules(**{"num_players": named} | read_rule_options(written.rules or {}))
+        rules = Rules.of(**{"num_players": named} | read_rule_options(written.rules or {}))
     except InputError as error:
         raise InputError(f"{document.where(('rules',))}: {error}") from None
     if rules.num_players != named:
