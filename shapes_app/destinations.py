@@ -19,24 +19,6 @@ def output_file(flag: str, given: Path, suffix: str, overwrite: bool) -> Path:
     return path
 
 
-def writable(flag: str, given: Path, suffix: str) -> Path:
-    """A file that may be replaced. Its suffix must fit, so that a slip cannot replace a file of another kind."""
-    path = expanded(given)
-    if path.suffix.lower() != suffix:
-        raise InputError(f"{flag} takes a file name that ends in {suffix}, not {given}.")
-    if path.is_dir():
-        raise InputError(f"{flag} takes a file name, and {path} is a folder.")
-    _require_room(flag, path.parent)
-    return path
-
-
-def unused_file(flag: str, given: Path, suffix: str) -> Path:
-    path = writable(flag, given, suffix)
-    if os.path.lexists(path):
-        raise InputError(f"{path} already exists, and {flag} overwrites nothing.")
-    return path
-
-
 def writable_folder(flag: str, given: Path) -> Path:
     path = expanded(given)
     _require_room(flag, path)

@@ -4,11 +4,11 @@ import dataclasses
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-from shapes_env.base.display import Block, Displayed, Table, as_text, escaped
+from shapes_env.base.display import Block, Displayed, as_text, escaped
 
 
 def plain(text: object) -> str:
@@ -32,10 +32,6 @@ def show(*parts: Block | Displayed) -> None:
         blocks += part.describe() if isinstance(part, Displayed) else [part]
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     print(as_text(blocks, width, sys.stdout.encoding or "utf-8"), end="\n\n")
-
-
-def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    show(Table(title, header, [[str(cell) for cell in row] for row in rows]))
 
 
 def show_json(document: Any) -> None:

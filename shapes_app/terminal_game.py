@@ -11,7 +11,7 @@ import numpy as np
 
 from shapes_agents.value_functions import judge_for
 from shapes_app.output import plain, say
-from shapes_env.exact.advice import best_actions
+from shapes_env.exact.costs import best_actions
 from shapes_env.game.messages import action_name, shape_name
 from shapes_env.game.policies import Policy
 from shapes_env.records.record import RecordedGame
@@ -118,7 +118,7 @@ class TerminalGame:
         return judge_for(self.rules)
 
     def _hint(self, position: Position) -> None:
-        values = self._judge.action_chances([position])[0, :, position.to_move]
+        values = self._judge.action_win_probabilities([position])[0, :, position.to_move]
         best = int(best_actions(values))
         if self._judge.actions_are_exact([position])[0]:
             play = "perfect" if self._judge.source == "solution" else "equilibrium"

@@ -54,7 +54,7 @@ class Displayed:
 
     def describe(self) -> Sequence[Block]:
         """The paragraphs and tables that `print`, a notebook and the command all show."""
-        return self._blocks()  # type: ignore[attr-defined,no-any-return]
+        raise NotImplementedError
 
     def __str__(self) -> str:
         return as_text(self.describe())

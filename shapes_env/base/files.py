@@ -2,12 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-
-from shapes_env.base.errors import InputError
 
 # Windows cannot replace a file while a reader or a virus scanner has it open.
 _WINDOWS_FILE_IN_USE = (5, 32)
@@ -66,11 +64,3 @@ def write_new(path: Path, content: bytes) -> Path:
         free.unlink(missing_ok=True)
         raise
     return free
-
-
-def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
-    """Refuse a file with any content, unless Shapes made it and can make it again."""
-    if path.exists() and path.stat().st_size and not is_of_kind(path):
-        raise InputError(
-            f"{path} exists and is not a {kind} that Shapes made, so it stays. Choose another name, or add --overwrite."
-        )

@@ -51,7 +51,7 @@ def test_the_raw_scores_margin_reaches_both_ends_of_its_interval(shapes):
     assert f"{score:.3f} ±{high - score:.3f}" in shapes(*command).stdout
 
 
-def test_solve_gives_the_first_players_chance(shapes):
+def test_solve_gives_the_first_players_win_probability(shapes):
     assert 0.5 < json.loads(shapes("solve", "--json", *SMALL).stdout)["first_player_win_probability"] < 0.6
 
 
@@ -81,7 +81,7 @@ def test_results_are_shown_as_text(shapes, arguments, words):
         (["export", "pretrained", "--out", "agent.txt"], "ends in .onnx"),
         (["evaluate", "tradr"], "Did you mean 'trader'"),
         (["evaluate", "trader", "--rule", "goal=2,3"], "goal takes one value here"),
-        (["evaluate", "trader", "--games", "1,000"], "--games: the comma"),
+        (["evaluate", "trader", "--games", "1,000"], "--games: must be a whole number, written like 2000"),
         (["evaluate", "trader", "--players", 7], "from 2 to 6"),
         (["evaluate", "trader", "--rule", "gole=3"], "Did you mean 'goal'"),
         (["evaluate", "\x1b[31mred"], "x1b[31mred"),

@@ -63,6 +63,7 @@ def test_the_critic_judges_a_game_under_its_own_rules(rules):
     def endgame(goal):
         return [Position(((1, 2, goal - 1, 0), (4, 0, goal - 4, 0), (0, 1, goal - 2, 0)), to_move=1)]
 
-    chances, standard = judge_for(rules).chances(endgame(rules.goal)), judge_for(Rules(3)).chances(endgame(9))
-    assert chances == pytest.approx(standard, abs=0.05)  # the distances to the goal are the same
-    assert chances != pytest.approx(standard, abs=1e-5)
+    own = judge_for(rules).win_probabilities(endgame(rules.goal))
+    standard = judge_for(Rules(3)).win_probabilities(endgame(9))
+    assert own == pytest.approx(standard, abs=0.05)  # the distances to the goal are the same
+    assert own != pytest.approx(standard, abs=1e-5)

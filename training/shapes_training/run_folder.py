@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -163,17 +163,6 @@ def _planned_seeds(folder: Path) -> list[Path]:
 def find_runs(folder: Path) -> list[Run]:
     """Those of `find_learners` that are runs, and have begun."""
     return [Run.open(path) for path in find_learners(folder) if (path / "run.json").exists()]
-
-
-def runs_in(folders: Sequence[Path]) -> list[Run]:
-    """Each run once, from run folders and from folders of runs."""
-    found: dict[Path, Run] = {}
-    for folder in folders:
-        inner = [] if (folder / "run.json").exists() else [about.parent for about in folder.glob("*/run.json")]
-        inner.sort(key=lambda path: (len(path.name), path.name))  # by length first, so that seed-10 follows seed-9
-        for path in inner or [folder]:
-            found[path.resolve()] = Run.open(path)
-    return list(found.values())
 
 
 def seeds_in(folder: Path) -> list[int]:

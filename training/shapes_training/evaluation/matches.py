@@ -17,7 +17,7 @@ from shapes_env.base.intervals import Mean, margins, mean_of_strata, score_inter
 from shapes_env.base.progress import progress as progress_bar
 from shapes_env.engine.playouts import Wave, play_games
 from shapes_env.exact.by_name import resolve
-from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.exact.solution import solvability
 from shapes_env.game.arguments import MAX_CYCLES, check_max_cycles
 from shapes_env.game.names import COMPILED, NAMES
 from shapes_env.game.policies import Policy, name_of
@@ -196,7 +196,8 @@ def evaluate_each(
     """One match for each opponent or, with none, for each built-in that can play at the table."""
     rules, (policy, *others) = load_all([agent, *opponents], **rule_options)
     if not opponents:
-        opponents = NAMES if luck_adjustment and is_quick_to_solve(rules) else COMPILED
+        with_optimal = luck_adjustment and rules.num_players == 2 and solvability(rules).is_quick
+        opponents = NAMES if with_optimal else COMPILED
         others = [resolve(name, rules) for name in opponents]
     games = default_games(rules) if games is None else games
     settings = {"luck_adjustment": luck_adjustment, "max_cycles": max_cycles, "progress": True, **rules.as_dict()}

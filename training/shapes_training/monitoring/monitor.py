@@ -2,19 +2,12 @@
 
 from shapes_env import exact
 from shapes_env.base.errors import InputError
-from shapes_env.exact.solution import is_quick_to_solve
-from shapes_env.exact.three.equilibrium import is_at_hand
-from shapes_env.exact.three.grader import check_size
+from shapes_env.exact.solution import solvability
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import MonitorConfig
 from shapes_training.evaluation.matches import evaluate
 from shapes_training.run_folder import Row
-
-
-def is_quick_to_grade(rules: Rules) -> bool:
-    """Whether the exact exploitability of a policy takes seconds."""
-    return is_quick_to_solve(rules) or (rules.goal <= 3 and is_at_hand(rules))
 
 
 class Monitor:
@@ -25,7 +18,8 @@ class Monitor:
         if settings.quick_grade and rules.num_players != 2:
             raise InputError(f"The quick grade is for two players, not {rules.num_players}.")
         if settings.exploitability and rules.num_players > 2:
-            check_size(rules)
+            if refusal := solvability(rules).refusal:
+                raise InputError(refusal)
         elif settings.quick_grade or settings.exploitability:
             exact.solve(**rules.as_dict())
 

@@ -14,11 +14,11 @@ from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.schema import validated
-from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.exact.solution import solvability
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.policies import name_of
 from shapes_training.config.settings import MonitorConfig
-from shapes_training.monitoring.monitor import Monitor, is_quick_to_grade
+from shapes_training.monitoring.monitor import Monitor
 from shapes_training.run_folder import (
     RECORDING_FILE,
     RECORDING_VERSION,
@@ -72,11 +72,11 @@ class Recorder:
         if self.path is not None:
             require_unused(self.path)
         self.rules, (opponent,) = load_all([against], **rule_options)
-        wanted = {
-            "games": games,
-            "quick_grade": is_quick_to_solve(self.rules) if quick_grade is None else quick_grade,
-            "exploitability": is_quick_to_grade(self.rules) if exploitability is None else exploitability,
-        }
+        if quick_grade is None:
+            quick_grade = self.rules.num_players == 2 and solvability(self.rules).is_quick
+        if exploitability is None:
+            exploitability = solvability(self.rules).is_quick
+        wanted = {"games": games, "quick_grade": quick_grade, "exploitability": exploitability}
         self._monitor = Monitor(
             validated(MonitorConfig, wanted, lambda _: "Recorder"), self.rules, max_cycles, opponent
         )

@@ -9,8 +9,8 @@ from shapes_env import __version__, exact
 from shapes_env.base.display import interval_text, render
 from shapes_env.base.errors import InputError
 from shapes_env.base.files import write_atomically
-from shapes_env.exact.advice import finishing_policy
-from shapes_env.exact.solution import is_quick_to_solve
+from shapes_env.exact.costs import finishing_policy
+from shapes_env.exact.solution import solvability
 from shapes_env.game.messages import action_name
 from shapes_env.game.mix import MIXABLE
 from shapes_env.game.names import COMPILED
@@ -60,7 +60,7 @@ def write_report(run: Run, path: Path, *, may_solve: bool = False) -> None:
     """
     history, config, agent = history_of(run), run.config, run.agent
     rules, name = config.game.rules, run.path.resolve().name
-    solved = config.has_quick_grade or (may_solve and is_quick_to_solve(rules))
+    solved = config.has_quick_grade or (may_solve and rules.num_players == 2 and solvability(rules).is_quick)
     games = max(2, min(config.monitor.games, _MOST_GAMES))
     match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
     settings = {"luck_adjustment": solved, "max_cycles": config.game.max_cycles, **rules.as_dict()}

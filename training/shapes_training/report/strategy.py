@@ -11,13 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.files import require_replaceable
 from shapes_env.base.progress import progress
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.exact import Solution, quick_grade
-from shapes_env.exact.advice import finishing_policy
-from shapes_env.exact.costs import TIE
+from shapes_env.exact.costs import TIE, finishing_policy
 from shapes_env.exact.design import perfect_play
 from shapes_env.game.encoding import hand_column, hands_of, observations_of
 from shapes_env.game.messages import shape_name
@@ -55,11 +53,6 @@ class _Octagons(NamedTuple):
     in_open_games: Array
     positions: int
     positions_where_best: int
-
-
-def require_replaceable_charts(folder: Path) -> None:
-    for name in CHARTS:
-        require_replaceable(folder / name, "chart", lambda _: False)
 
 
 def draw_strategy(solution: Solution, folder: Path) -> dict[str, float]:
