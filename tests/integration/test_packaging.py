@@ -236,7 +236,7 @@ def test_the_light_install_runs_the_commands_that_do_not_train(light, tmp_path):
 
 def test_the_light_install_records_the_q_learning_example_and_compares_it(light, tmp_path):
     example = ROOT / "examples/q_learning.py"
-    run(light / "python", example, "--goal", "2", "--seconds", "2", "--out", "recording", cwd=tmp_path)
+    run(light / "python", example, "--goal", "2", "--steps", "200000", "--out", "recording", cwd=tmp_path)
     rows = [json.loads(line) for line in (tmp_path / "recording/metrics.jsonl").read_text().splitlines()]
     assert rows[-1]["steps"] > rows[0]["steps"]
     assert 0.4 < rows[-1]["score_vs_optimal"] < 0.51
@@ -262,7 +262,7 @@ def test_the_light_install_records_the_q_learning_example_and_compares_it(light,
         ("python -c 'import shapes_training.libraries.networks'", FOR_TRAINING),
         ("python -c 'import shapes_training.libraries.torchrl'", {*FOR_TRAINING, "torchrl"}),
     ],
-    ids=lambda each: each.split()[-1].rstrip("'") if isinstance(each, str) else "",
+    ids=["train", "exploit", "zip", "sweep", "export", "serve", "train()", "VecEnv", "adapters", "networks", "torchrl"],
 )
 def test_what_needs_more_than_the_light_install_names_the_libraries(light, command, needed, tmp_path):
     program, *arguments = shlex.split(command)
@@ -271,7 +271,7 @@ def test_what_needs_more_than_the_light_install_names_the_libraries(light, comma
     assert not list(tmp_path.iterdir())
 
 
-def test_the_advised_command_makes_a_light_install_train(light_wheel, tmp_path):
+def test_a_light_install_gains_training_as_advised_and_can_make_way_for_the_whole(light_wheel, whole_wheel, tmp_path):
     with with_all_dependencies(tmp_path / "venv") as scripts:
         pip(scripts, "uninstall", "--yes", *FOR_TRAINING - {"torch"})  # torch may be a download of several GB
         install(scripts, light_wheel)
@@ -283,13 +283,9 @@ def test_the_advised_command_makes_a_light_install_train(light_wheel, tmp_path):
         assert "No broken requirements" in pip(scripts, "check")
         assert "shapes-env" not in installed_names(scripts)
 
-
-def test_removing_both_distributions_and_installing_one_mends_a_mixture(whole_wheel, light_wheel, tmp_path):
-    with with_all_dependencies(tmp_path / "venv") as scripts:
-        install(scripts, light_wheel)
+        # Someone who has put one distribution over the other removes both, and installs one.
         install(scripts, whole_wheel)
         pip(scripts, "uninstall", "--yes", "shapes-env", "shapes-env-light")
-        install(scripts, light_wheel)
-        assert "No broken requirements" in pip(scripts, "check")
-        assert "shapes-env" not in installed_names(scripts)
-        assert run(scripts / "shapes", "--version", cwd=tmp_path).stdout.startswith("shapes-env ")
+        install(scripts, whole_wheel)
+        assert "shapes-env-light" not in installed_names(scripts)
+        run(scripts / "shapes", "grade", "run", "--quick", cwd=tmp_path)

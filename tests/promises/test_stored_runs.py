@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from stable_baselines3.common.callbacks import BaseCallback
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import shapes_agents
 from shapes_env import UntrainedRulesWarning
@@ -49,6 +50,10 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint(tmp_path, folder):
     assert (first.steps, run.agent_steps) == (done, total)
     assert run.metrics[: len(rows)] == rows
     assert steps_of(run) == list(range(STEPS_BETWEEN_ROWS, total + 1, STEPS_BETWEEN_ROWS))
+    curve = EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("score")
+    assert [(point.step, point.value) for point in curve] == [
+        (row["steps"], pytest.approx(row["score"])) for row in run.metrics
+    ]
 
 
 @pytest.mark.parametrize("folder", ["one-seat-run-v1", "every-seat-run-v1", "dqn-run-v1"])
