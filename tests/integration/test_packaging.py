@@ -116,7 +116,8 @@ def shapes(scripts, tmp_path):
 
 @pytest.fixture(scope="module")
 def light(tmp_path_factory):
-    """The `bin` of an empty virtual environment, after the one command of the light install."""
+    """The `bin` of an empty virtual environment, after the README's command for the light install."""
+    assert f"pip install path/to/clone/{LIGHT.relative_to(ROOT)} " in (ROOT / "README.md").read_text(encoding="utf-8")
     venv = tmp_path_factory.mktemp("light")
     run(sys.executable, "-m", "venv", venv)
     install(venv / "bin", LIGHT)
