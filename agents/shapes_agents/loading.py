@@ -18,7 +18,7 @@ from shapes_agents.foreign.user_code import import_policy
 from shapes_agents.heuristic import Heuristic
 from shapes_agents.specs import NAMES, Spec
 from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
-from shapes_env.base.scalars import like
+from shapes_env.base.option_kinds import like
 from shapes_env.game.policies import Policy, rules_for, under, untrained_note
 from shapes_env.rule_options import Rules
 
@@ -112,9 +112,9 @@ def _by_name(spec: Spec, rules: Rules) -> Policy:
         return replace(pretrained(rules), **_settings(spec, {"sample": False}))
     _settings(spec, {})
     if spec.name == "optimal":
-        from shapes_env.exact.by_name import optimal_policy
+        from shapes_env.exact.solution import OptimalPolicy
 
-        return optimal_policy(rules)
+        return OptimalPolicy(rules)
     from shapes_env.engine.built_ins import BuiltIn
 
     return BuiltIn(str(spec.name), rules)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from shapes_env.base.errors import InputError
-from shapes_env.base.scalars import key_values, to_bool
+from shapes_env.base.option_kinds import key_values, like
 from shapes_env.game.names import NAMES as BUILT_INS
 
 NAMES = (*BUILT_INS, "heuristic", "lookahead", "pretrained")
@@ -51,7 +51,7 @@ class Spec(NamedTuple):
             return None
         value = self.settings["vecnormalize"]
         try:
-            switched_on = to_bool(value or True)
+            switched_on = like(False, "vecnormalize", value or True)
         except InputError:
             return Path(os.path.expanduser(value))  # noqa: PTH111
         if switched_on:

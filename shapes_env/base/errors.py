@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from shapes_env.base.installation import how_to_install
+
 
 class InputError(ValueError):
     """Something given to Shapes is wrong. The message names the cause."""
@@ -62,6 +64,4 @@ def require_extra(extra: str, *modules: str) -> None:
     """Say how to install an extra, if any of its modules is missing."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise InputError(
-                f'This needs {module}. Install Shapes with its extra `{extra}`. In a clone: pip install ".[{extra}]"'
-            )
+            raise InputError(f"This needs {module}. {how_to_install(extra)}")

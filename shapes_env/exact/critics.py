@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.by_name import Opponent, resolve_all
 from shapes_env.exact.solution import two_player_solution
 from shapes_env.game.policies import check_fits, name_of
 from shapes_env.rule_options import Rules
@@ -37,10 +37,10 @@ class CriticError:
 
 
 def critic_error(
-    critic: ValueFunction | Opponent,
+    critic: ValueFunction | AgentSpec,
     *,
-    policy: Opponent = "optimal",
-    against: Opponent = "optimal",
+    policy: AgentSpec = "optimal",
+    against: AgentSpec = "optimal",
     games: int = 5_000,
     seed: int = 0,
     **rule_options: Any,
@@ -56,7 +56,7 @@ def critic_error(
     """
     games, seed = whole_number("games", games, 1), whole_number("seed", seed, 0)
     values, own_rules = _value_function(critic, rule_options)
-    rules, lineup = resolve_all([policy, against], **own_rules | rule_options)
+    rules, lineup = load_all([policy, against], **own_rules | rule_options)
     solution = two_player_solution(rules)
     check_fits(getattr(values, "__self__", values), rules)
     sums, largest, positions, left_out = np.zeros(3), 0.0, 0, 0
@@ -81,7 +81,7 @@ def critic_error(
 def _value_function(critic: Any, rule_options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The function, and the rules of the agent or solution that it belongs to, if any."""
     if isinstance(critic, str | os.PathLike):
-        _, (critic,) = resolve_all([critic], **rule_options)
+        _, (critic,) = load_all([critic], **rule_options)
         if not hasattr(critic, "values"):
             raise InputError(
                 f"{name_of(critic)} has no critic that Shapes can read. Pass a function that gives values."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
+from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
-from shapes_env.exact.by_name import Opponent, resolve_all
 from shapes_env.exact.core.grader import Grader, check_repeatable
 from shapes_env.exact.core.grid import Caps
 from shapes_env.exact.results import Exploitability, Grade, Score
@@ -42,8 +42,8 @@ def solve(*, caps: Caps | None = None, threads: int | None = None, **rule_option
 
 
 def score(
-    policy: Opponent,
-    against: Opponent = "optimal",
+    policy: AgentSpec,
+    against: AgentSpec = "optimal",
     *,
     caps: Caps | None = None,
     threads: int | None = None,
@@ -59,7 +59,7 @@ def score(
 
 
 def exploitability(
-    policy: Opponent,
+    policy: AgentSpec,
     *,
     start: Exploitability | None = None,
     caps: Caps | None = None,
@@ -77,7 +77,7 @@ def exploitability(
 
 
 def grade(
-    policy: Opponent,
+    policy: AgentSpec,
     *,
     caps: Caps | None = None,
     threads: int | None = None,
@@ -98,9 +98,9 @@ def grade(
 
 
 def _prepare(
-    given: Sequence[Opponent], caps: Caps | None, threads: int | None, progress: bool, rule_options: dict[str, Any]
+    given: Sequence[AgentSpec], caps: Caps | None, threads: int | None, progress: bool, rule_options: dict[str, Any]
 ) -> tuple[Grader[Any, Any], list[Policy]]:
-    rules, policies = resolve_all(given, **rule_options)
+    rules, policies = load_all(given, **rule_options)
     grader = grader_of(rules, caps, threads, progress)
     for policy in policies:
         if not isinstance(policy, OptimalPolicy):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from shapes_agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.by_name import Opponent, resolve_all
 from shapes_env.exact.costs import move_costs
 from shapes_env.exact.results import QuickGrade
 from shapes_env.exact.solution import two_player_solution
@@ -18,7 +18,7 @@ from shapes_env.exact.two.solution import Solution
 from shapes_env.game.policies import Policy
 
 
-def quick_grade(policy: Opponent, *, games: int = 30_000, seed: int = 0, **rule_options: Any) -> QuickGrade:
+def quick_grade(policy: AgentSpec, *, games: int = 30_000, seed: int = 0, **rule_options: Any) -> QuickGrade:
     """Estimate a policy's score against `optimal`, in a game for two.
 
     The estimate is 0.5 minus the win probability that the policy's moves give away in an average game. That leaves
@@ -30,7 +30,7 @@ def quick_grade(policy: Opponent, *, games: int = 30_000, seed: int = 0, **rule_
         **rule_options: Fields of `Rules`, such as `goal=3`. A trained agent supplies those that are left out.
     """
     games, seed = whole_number("games", games, 2), whole_number("seed", seed, 0)
-    rules, (player,) = resolve_all([policy], **rule_options)
+    rules, (player,) = load_all([policy], **rule_options)
     solution = two_player_solution(rules)
     loss = Mean()
     for losses in game_losses(player, solution, games, seed):

@@ -71,7 +71,7 @@ def test_a_function_loads_from_a_file_or_a_module_of_the_working_folder(tmp_path
         ("heuristic,circles=1,5", "write each setting as ,key=value"),
         ("Pretrained,sample", "write each setting as ,key=value"),
         ("heuristic,circle=4", "Did you mean 'circles'"),
-        ("heuristic,circles=many", "must be a number"),
+        ("heuristic,circles=many", "must be a whole number"),
         ("heuristic,circles=2", "at least 3"),
         ("heuristic,circles=4,circles=5", "given twice"),
         ("lookahead,depth=9", "from 1 to 4"),

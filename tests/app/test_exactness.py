@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pytest
 
+from shapes_agents.loading import load_for
 from shapes_agents.value_functions import judge_for
 from shapes_app.terminal_game import TerminalGame
 from shapes_app.terminal_review import show_review
 from shapes_app.web import views
 from shapes_env import Rules, exact
 from shapes_env.exact import memory
-from shapes_env.exact.by_name import resolve
 from shapes_env.game.state import Move
 from shapes_env.records.record import Record, RecordedGame, record_games
 from shapes_env.records.review import Judge, review_game
@@ -54,7 +54,7 @@ def reviewed(record, judge, capsys):
 
 def explored(judge, me):
     rules = judge.solution.rules
-    return views.explorer_view(rules, Position((me, EMPTY)), resolve("trader", rules), judge)
+    return views.explorer_view(rules, Position((me, EMPTY)), load_for("trader", rules), judge)
 
 
 def test_27_triangles_against_an_empty_hand_are_a_certain_win(judge):
@@ -93,7 +93,7 @@ def test_a_game_with_40_circles_adds_up_and_is_not_exact_while_they_are_held(jud
 
 def test_a_critics_review_adds_up_too(capsys):
     rules = Rules(4, goal=3)
-    (record,) = record_games(rules, [resolve("random", rules)] * 4, ["a", "b", "c", "d"], 1, seed=1)
+    (record,) = record_games(rules, [load_for("random", rules)] * 4, ["a", "b", "c", "d"], 1, seed=1)
     review, _ = reviewed(record, judge_for(rules), capsys)
     assert (review.source, any(review.exact_positions)) == ("critic", False)
     assert max(abs(player.residual) for player in review.players) > 1e-3

@@ -96,7 +96,7 @@ def test_the_outcomes_of_an_opening_roll_have_the_dice_probabilities():
         ({"prices": [3, 0, 3]}, "prices for a square must be a whole number from 1 to 6"),
         ({"prices": [3, 3, 2.5]}, "prices for an octagon must be a whole number from 1 to 6"),
         ({"prices": [True, 3, 3]}, "from 1 to 6"),
-        ({"prices": "3,x,3"}, "prices for a square: must be a number, not 'x'. It takes 1 to 6"),
+        ({"prices": "3,x,3"}, "prices for a square must be a whole number from 1 to 6, not 'x'"),
     ],
 )
 def test_bad_rule_options_are_named(options, message):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
+from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules
-from shapes_env.exact.by_name import resolve
 from shapes_env.game.names import COMPILED
 
 ID = "shapes_env:Shapes-v0"
@@ -84,7 +84,7 @@ def test_a_policy_is_called_once_for_all_the_games_that_wait_on_it():
 
 @pytest.mark.parametrize("name", COMPILED[1:])
 def test_built_ins_play_alike_in_the_compiled_loop_and_as_policies(name):
-    policy = resolve(name, Rules(3))
+    policy = load_for(name, Rules(3))
     games = []
     for opponent in (name, lambda observations, masks: policy(observations, masks)):
         envs = gymnasium.make_vec(ID, 200, num_players=3, opponent=opponent)

@@ -1,7 +1,5 @@
 """Each environment, and what is drawn or stored of its games, plays by the house rules that it is given."""
 
-import json
-
 import gymnasium
 import numpy as np
 import pytest
@@ -11,9 +9,8 @@ from shapes_env import InputError, Rules, exact
 from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.records.files import record_text
-from shapes_env.records.judges import ExactJudge
-from shapes_env.records.record import RecordedGame, record_games
-from shapes_env.records.review import review_game
+from shapes_env.records.record import record_games
+from shapes_env.records.review import Judge, review_game
 from shapes_env.rendering.rulebook import rulebook
 
 HOUSE = {"doubles": "perilous", "prices": [4, 2, 1]}
@@ -105,16 +102,9 @@ def test_records_replay_under_their_own_rules(tmp_path, gift):
         assert shapes_env.read_record(path) == record
 
 
-def test_a_record_needs_version_2_only_under_house_rules():
-    standard, house = (json.loads(record_text(RecordedGame(Rules(**each), "ab").record)) for each in ({}, HOUSE))
-    assert (standard["version"], house["version"]) == (1, 2)
-    assert list(standard["rules"]) == ["num_players", "goal", "gift", "shortfall", "octagon_spent"]
-    assert Rules(**house["rules"]) == Rules(**HOUSE)
-
-
 def test_a_reviews_luck_and_costs_add_up_to_the_result():
     rules = Rules(goal=2, **HOUSE)
-    judge = ExactJudge(exact.solve(**rules.as_dict()))
+    judge = Judge.of(exact.solve(**rules.as_dict()))
     for record in record_games(rules, [BuiltIn("random", rules)] * 2, "ab", 5, seed=0):
         review = review_game(record, judge)
         mine, theirs = review.players

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules
-from shapes_env.exact.by_name import resolve
 from shapes_env.game.encoding import masks_of
 from shapes_env.game.policies import ask, draw
 
@@ -12,7 +12,7 @@ VIEWS = np.array([[0, 0, 0, 0, 0, 0, 0, 0], [3, 0, 0, 0, 0, 0, 0, 0]], np.float3
 def answer_of(policy, views=VIEWS, rules=None):
     rules = rules or Rules()
     views = np.array(views, np.float32)
-    return ask(resolve(policy, rules), rules, views, masks_of(rules, views))
+    return ask(load_for(policy, rules), rules, views, masks_of(rules, views))
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import shapes_env
+from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules, read_record
 from shapes_env.base.documents import yaml_text
 from shapes_env.engine.playouts import play_games
-from shapes_env.exact.by_name import resolve
 from shapes_env.records.files import MAX_MOVES, record_text
 from shapes_env.records.record import RecordedGame, record_games
 
@@ -40,7 +40,7 @@ def read(tmp_path):
 def random_game(rules, seed):
     game = RecordedGame(rules, [f"p{seat}" for seat in range(rules.num_players)], seed)
     while not game.over:
-        game.play_for(resolve("random", rules))
+        game.play_for(load_for("random", rules))
     return game.record
 
 
@@ -75,7 +75,7 @@ def test_any_name_survives_writing_and_reading(name, read):
 @pytest.mark.parametrize("rules", TABLES)
 def test_saved_games_are_the_first_games_of_their_match(rules, read):
     others = rules.num_players - 1
-    lineup = [resolve("greedy", rules), *[resolve("random", rules)] * others]
+    lineup = [load_for("greedy", rules), *[load_for("random", rules)] * others]
     records = record_games(rules, lineup, ["mine", *["other"] * others], 24, seed=5)
     (match,) = play_games(rules, lineup, 500, seed=5)
     assert [record.players.index("mine") for record in records] == match.seats[:24].tolist()

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from shapes_agents.loading import load_for
 from shapes_env import Rules, exact
-from shapes_env.exact.by_name import resolve
 from shapes_env.exact.costs import best_actions
 from shapes_env.game.state import Move
 from shapes_env.records.record import Record, record_games
@@ -13,7 +13,7 @@ from shapes_env.rules import Position, Throw, legal_actions, outcomes
 
 
 def games(rules, names, count=40):
-    return record_games(rules, [resolve(name, rules) for name in names], names, count, seed=0)
+    return record_games(rules, [load_for(name, rules) for name in names], names, count, seed=0)
 
 
 def judge_of(rules):

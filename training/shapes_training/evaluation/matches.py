@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_agents.loading import AgentSpec, load_all, load_for
 from shapes_agents.value_functions import ValueSource, best_values
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import usable_cores
@@ -16,7 +16,6 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.intervals import Mean, margins, mean_of_strata, score_interval
 from shapes_env.base.progress import progress as progress_bar
 from shapes_env.engine.playouts import Wave, play_games
-from shapes_env.exact.by_name import resolve
 from shapes_env.exact.solution import solvability
 from shapes_env.game.arguments import MAX_CYCLES, check_max_cycles
 from shapes_env.game.names import COMPILED, NAMES
@@ -198,7 +197,7 @@ def evaluate_each(
     if not opponents:
         with_optimal = luck_adjustment and rules.num_players == 2 and solvability(rules).is_quick
         opponents = NAMES if with_optimal else COMPILED
-        others = [resolve(name, rules) for name in opponents]
+        others = [load_for(name, rules) for name in opponents]
     games = default_games(rules) if games is None else games
     settings = {"luck_adjustment": luck_adjustment, "max_cycles": max_cycles, "progress": True, **rules.as_dict()}
     return [
