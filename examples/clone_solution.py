@@ -30,12 +30,14 @@ for _ in range(0, args.steps, GAMES):
     games.step(np.where(rng.random(GAMES) < EXPLORATION, any_legal, best))
 observations = np.concatenate(seen)
 observations = observations[solution.is_exact(observations)]
-chances = solution.action_win_probabilities(observations)  # NaN where an action is illegal
+probabilities = solution.action_win_probabilities(observations)  # NaN where an action is illegal
 print(f"The dataset has {len(observations):,} positions.")
 
 # Soft targets: moves that are nearly as good as each other are hardly told apart.
-inputs, illegal = torch.from_numpy(observations), torch.from_numpy(np.isnan(chances))
-targets = (torch.tensor(chances, dtype=torch.float32) / TEMPERATURE).masked_fill(illegal, -torch.inf).softmax(dim=1)
+inputs, illegal = torch.from_numpy(observations), torch.from_numpy(np.isnan(probabilities))
+targets = (
+    (torch.tensor(probabilities, dtype=torch.float32) / TEMPERATURE).masked_fill(illegal, -torch.inf).softmax(dim=1)
+)
 
 torch.manual_seed(0)
 features = ShapesFeatures(shapes_env.env(goal=args.goal).observation_space("player_0")["observation"], args.goal)

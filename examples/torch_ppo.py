@@ -41,7 +41,7 @@ def choices(inputs, masks):
 @torch.no_grad()
 def play(observations, info):
     """One rollout as flat tensors, and where the games stand after it."""
-    steps, errors, ongoing = [], [], []
+    steps, residuals, ongoing = [], [], []
     inputs = encode(observations)
     values = critic(inputs)[:, 0]
     for _ in range(ROLLOUT):
@@ -56,9 +56,9 @@ def play(observations, info):
         targets = torch.tensor(rewards, dtype=torch.float32) + next_values * ongoing[-1]
         for game in truncated.nonzero()[0]:  # a game that was cut short is worth what its last position was
             targets[game] += critic(encode(info["final_obs"][game]))[0]
-        errors.append(targets - values)
+        residuals.append(targets - values)
         values = next_values
-    advantages = torch.stack(errors)
+    advantages = torch.stack(residuals)
     for step in reversed(range(ROLLOUT - 1)):
         advantages[step] += GAE_LAMBDA * ongoing[step] * advantages[step + 1]
     return [*map(torch.cat, zip(*steps, strict=True)), advantages.flatten()], observations, info
