@@ -67,7 +67,18 @@ RESULTS = {
 }
 
 # Members that have no underscore because other modules call them.
-INTERNAL = {"describe", "games_at_once", "is_general", "score_at", "sections", "side", "watch"}
+INTERNAL = {
+    "actions_are_exact",
+    "describe",
+    "games_at_once",
+    "has_quick_grade",
+    "is_general",
+    "luck",
+    "score_at",
+    "sections",
+    "side",
+    "watch",
+}
 
 # Users get these from a function, so their constructors are left out.
 NEVER_CONSTRUCTED = {"Solution", "Equilibrium"}
