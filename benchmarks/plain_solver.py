@@ -35,11 +35,11 @@ def plain_values(table: Rules, caps: Caps, tolerance: float) -> Array:
     for hand in hands:
         position = Position((hand, cards[0]))
         for action in rules.legal_actions(table, position):
-            for after, chance in rules.outcomes(table, position, action).items():
-                moves.append((action, number(after.hands[0]), cards.index(after.hands[1]), chance))
+            for after, prob in rules.outcomes(table, position, action).items():
+                moves.append((action, number(after.hands[0]), cards.index(after.hands[1]), prob))
         starts.append(len(moves))
-    *columns, chances = zip(*moves, strict=True)
-    arrays = given, np.array(starts), *(np.array(column, np.int32) for column in columns), np.float32(chances)
+    *columns, probs = zip(*moves, strict=True)
+    arrays = given, np.array(starts), *(np.array(column, np.int32) for column in columns), np.float32(probs)
 
     values = np.full((len(hands), len(hands)), 0.5, np.float32)
     spare = np.empty_like(values)
@@ -50,7 +50,7 @@ def plain_values(table: Rules, caps: Caps, tolerance: float) -> Array:
 
 @numba.njit(parallel=True)
 def _iterate(
-    values: Array, after: Array, given: Array, starts: Array, actions: Array, reached: Array, gifts: Array, odds: Array
+    values: Array, after: Array, given: Array, starts: Array, actions: Array, reached: Array, gifts: Array, probs: Array
 ) -> float:
     """`values[me, other]` is the mover's win probability, and `after` is mine with the other to move.
 
@@ -65,17 +65,17 @@ def _iterate(
     for me in numba.prange(size):
         rolled, best = np.zeros(size, np.float32), np.zeros(size, np.float32)
         for move in range(starts[me], starts[me + 1]):
-            row, chance, theirs = won if reached[move] == WON else after[reached[move]], odds[move], given[gifts[move]]
+            row, prob, theirs = won if reached[move] == WON else after[reached[move]], probs[move], given[gifts[move]]
             if actions[move] != 0:
                 for other in range(size):
                     best[other] = max(best[other], row[other])
             elif gifts[move] == 0:
                 for other in range(size):
-                    rolled[other] += chance * row[other]
+                    rolled[other] += prob * row[other]
             else:
                 for other in range(size):
                     if theirs[other] != WON:
-                        rolled[other] += chance * row[theirs[other]]
+                        rolled[other] += prob * row[theirs[other]]
         change = np.float32(0)
         for other in range(size):
             value = max(best[other], rolled[other])

@@ -57,7 +57,7 @@ def plain_by_seat(table: Rules, caps: Caps, lineup: Sequence[Policy | None], tol
             own, to_next, to_last = position.hands
             return np.asarray(values[(place + 1) % 3, :, :, number(own)][receiving(to_next)][:, receiving(to_last)])
         by_action = {
-            action: sum(chance * value(place, after) for after, chance in outcomes(position, action).items())
+            action: sum(prob * value(place, after) for after, prob in outcomes(position, action).items())
             for action in rules.legal_actions(table, position)
         }
         if lineup[place] is None:

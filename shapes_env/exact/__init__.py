@@ -4,8 +4,8 @@ from shapes_env.exact.core.grid import Caps
 from shapes_env.exact.critics import CriticError, critic_error
 from shapes_env.exact.grading import exploitability, grade, score, solve
 from shapes_env.exact.mistakes import Losses, Mistake
-from shapes_env.exact.quick import QuickGrade, quick_grade
-from shapes_env.exact.results import Exploitability, Grade, Score
+from shapes_env.exact.quick import quick_grade
+from shapes_env.exact.results import Exploitability, Grade, QuickGrade, Score
 from shapes_env.exact.three.solution import Equilibrium
 from shapes_env.exact.two.solution import Solution
 

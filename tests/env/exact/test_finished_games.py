@@ -17,6 +17,8 @@ def test_a_finished_game_has_its_true_rewards_and_no_action(players):
 
 
 @pytest.mark.parametrize("method", ["values", "win_probabilities", "action_win_probabilities", "is_exact"])
-def test_scaled_observations_are_refused(method):
+@pytest.mark.parametrize("players", [2, 3])
+def test_scaled_observations_are_refused(method, players):
+    solution = exact.solve(num_players=players, goal=1)
     with pytest.raises(InputError, match="normalised"):
-        getattr(exact.solve(goal=2), method)(np.array([[3, 2, 1, 0, 0, 4, 1, 0]]) / 9)
+        getattr(solution, method)(np.full((1, solution.rules.observation_size), 1 / 9))
