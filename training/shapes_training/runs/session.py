@@ -1,9 +1,13 @@
-"""The training loop: update, measure, save."""
+"""One stretch of a run, from its checked config on: build, loop, save."""
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
+
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
+from stable_baselines3.common.type_aliases import MaybeCallback
 
 from shapes_agents.network.agent import Agent
 from shapes_agents.network.agent_file import write_agent
@@ -18,16 +22,53 @@ from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
 from shapes_training.monitoring.recorder import Monitor
 from shapes_training.networks.torch_state import torch_for_training
 from shapes_training.run_folder import Row, Run, set_metrics_aside, start_from_advice, write_metrics
-from shapes_training.runs.closing import write_run_report
-from shapes_training.runs.hooks import Hooks
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
 
 CHECKPOINT_VERSION = 2
 
 
+class Hooks(CallbackList):
+    """The caller's code that a run calls, and whether any of it has asked to stop.
+
+    To SB3 it never says stop: the update under way is finished, so that the run resumes as if it had not stopped.
+    """
+
+    def __init__(
+        self,
+        on_row: Callable[[Row], object] | None,
+        on_agent: Callable[[Row, Agent], object] | None,
+        callback: MaybeCallback,
+    ) -> None:
+        listed = [] if callback is None else callback if isinstance(callback, list | tuple) else [callback]
+        super().__init__([_as_callback(each) for each in listed])
+        for name, hook in (("on_row", on_row), ("on_agent", on_agent)):
+            if hook is not None and not callable(hook):
+                raise InputError(f"{name} must be a function, not {hook!r:.60}.")
+        self._on_row, self._on_agent = on_row, on_agent
+        self.stopped = False
+
+    def _on_step(self) -> bool:
+        self.stopped |= not super()._on_step()
+        return True
+
+    def show(self, row: Row, agent: Agent) -> None:
+        if self._on_row is not None:
+            self.stopped |= self._on_row(dict(row)) is True
+        if self._on_agent is not None:
+            self.stopped |= self._on_agent(dict(row), agent) is True
+
+
+def _as_callback(given: object) -> BaseCallback:
+    if isinstance(given, BaseCallback):
+        return given
+    if callable(given) and not isinstance(given, type):
+        return ConvertCallback(given)
+    raise InputError(f"callback takes Stable-Baselines3 callbacks, or a list of them, not {given!r:.60}.")
+
+
 class Session:
-    """One stretch of a run. Making it reads the checkpoint, if there is one, and writes nothing."""
+    """Making it reads the checkpoint, if there is one, and writes nothing."""
 
     def __init__(self, config: Config, run: Run, agents: NamedAgents, initial_agent: Agent | None) -> None:
         self.config, self.run = config, run
@@ -62,10 +103,8 @@ class Session:
                 if time.monotonic() - self._last_save >= config.checkpoint_seconds:
                     self._save()
                 statistics = self._update()
-                if (
-                    learner.steps % config.monitor.every < config.learning.rollout
-                    or learner.steps >= config.total_steps
-                ):
+                is_due = learner.steps % config.monitor.every < config.learning.rollout
+                if is_due or learner.steps >= config.total_steps:
                     self._add_row(statistics)
                     hooks.show(self.rows[-1], self._agent())
                 on_progress(min(1, learner.steps / config.total_steps), self._status())
@@ -75,8 +114,6 @@ class Session:
             hooks.on_training_end()
         if signals:
             raise Interrupted(self.run.path, signals[0])
-        if config.report and not hooks.stopped:
-            write_run_report(self.run)
 
     def _update(self) -> dict[str, float]:
         started = time.perf_counter()
@@ -100,12 +137,12 @@ class Session:
 
     def _add_row(self, statistics: dict[str, float]) -> None:
         """Whoever sees a row finds its agent and its checkpoint in the folder already."""
-        steps = self.learner.steps
-        measured = self._monitor.measure(self._agent())
+        steps, agent = self.learner.steps, self._agent()
+        measured = self._monitor.measure(agent)
         self.rows.append({"steps": steps, "seconds": round(self.seconds, 3)} | measured | statistics)
         if self.config.monitor.keep_agents:
             self.run.kept_agent_file(steps).parent.mkdir(exist_ok=True)
-            write_agent(self._agent(), self.run.kept_agent_file(steps))
+            write_agent(agent, self.run.kept_agent_file(steps))
         self._save()
         write_metrics(self.run, self.rows)
         add_to_curves(self.run, self.rows[-1])

@@ -1,4 +1,4 @@
-"""Starting and resuming training runs. All input is checked before any file is written."""
+"""Starting and resuming training runs: check, build, loop, report. No file is written until all input is checked."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -20,6 +20,7 @@ from shapes_training.run_folder import (
     write_about,
     write_config,
 )
+from shapes_training.runs.closing import write_run_report
 from shapes_training.runs.opponents import load_agents
 from shapes_training.runs.stopping import resumable
 
@@ -27,8 +28,7 @@ if TYPE_CHECKING:
     from stable_baselines3.common.type_aliases import MaybeCallback
 
     from shapes_agents.network import Agent
-    from shapes_training.runs.hooks import Hooks
-    from shapes_training.runs.session import Session
+    from shapes_training.runs.session import Hooks, Session
 
 OnRow: TypeAlias = Callable[[Row], object]
 OnAgent: TypeAlias = Callable[[Row, "Agent"], object]
@@ -70,8 +70,7 @@ def train(
         require_unused(run.path)  # another run may have taken it meanwhile
         write_about(run)
         write_config(run, session.config)
-        with resumable(run.path):
-            session.learn(progress, hooks)
+        _finish(session, progress, hooks)
     return run
 
 
@@ -84,16 +83,11 @@ def resume(
     on_agent: OnAgent | None = None,
     callback: "MaybeCallback" = None,
 ) -> Run:
-    """Do a run's remaining steps, from its last checkpoint.
+    """Do a run's remaining steps, from its last checkpoint. The other arguments are those of `train`.
 
     Args:
-        folder: The run's folder.
         overrides: New values for `total_steps`, `checkpoint_seconds`, `report`, `device`, `threads` or `monitor`. A
             larger `total_steps` extends the run, with its schedules held at their ends.
-        progress: Whether to show progress on standard error.
-        on_row: As for `train`.
-        on_agent: As for `train`.
-        callback: As for `train`.
     """
     run = Run.open(folder)
     with locked(run):
@@ -103,8 +97,7 @@ def resume(
         hooks = _hooks(on_row, on_agent, callback)
         if session.config != stored:
             write_config(run, session.config)
-        with resumable(run.path):
-            session.learn(progress, hooks)
+        _finish(session, progress, hooks)
     return run
 
 
@@ -150,6 +143,13 @@ def checked_session(config: Config, run: Run) -> "Session":
 
 
 def _hooks(on_row: OnRow | None, on_agent: OnAgent | None, callback: "MaybeCallback") -> "Hooks":
-    from shapes_training.runs.hooks import Hooks
+    from shapes_training.runs.session import Hooks
 
     return Hooks(on_row, on_agent, callback)
+
+
+def _finish(session: "Session", progress: bool, hooks: "Hooks") -> None:
+    with resumable(session.run.path):
+        session.learn(progress, hooks)
+        if session.config.report and not hooks.stopped:
+            write_run_report(session.run)

@@ -1,1 +1,1 @@
-"""All that builds on Stable-Baselines3: the vector environment, the league and the PPO learner."""
+"""What users of Stable-Baselines3 plug in, and the names that their zips hold."""

@@ -56,8 +56,7 @@ def collect(league: League, policy: Policy, value: ValueFunction, steps: int, lu
     dones = np.zeros((steps, count), np.bool_)
     masks, actions, probabilities = [], [], []
     watched: list[Moves] = []
-    moves: list[Moves] = []
-    """In `games`, these have their row in the flattened rollout."""
+    moves: list[Moves] = []  # in `games`, these have their row in the flattened rollout
 
     league.runner.watch(watched.append if luck_adjustment else None)
     for step in range(steps):
