@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from shapes_env.base.errors import InputError
-from shapes_env.rule_options import STANDARD
-from shapes_training.config.settings import FORMAT_VERSION, start_weights
+from pydantic import Field
 
-_START_SHARES = ("exploring_starts", "wide_starts", "late_starts")
+from shapes_env.base.errors import InputError
+from shapes_env.base.schema import Number, Section, validated
+from shapes_env.rule_options import STANDARD
 
 _DEFAULTS_1: dict[str, Any] = {
     "total_steps": 2_000_000,
@@ -96,14 +96,14 @@ def upgrade_config(merged: Mapping[str, Any]) -> dict[str, Any]:
     """
     config = dict(merged)
     league, ppo = config.get("league"), config.get("ppo")
-    if isinstance(league, Mapping) and any(key in league for key in _START_SHARES):
+    if isinstance(league, Mapping) and any(key in league for key in _StartShares.model_fields):
         config["league"] = _with_start_weights(league)
     if isinstance(ppo, Mapping) and "every_seat" in ppo:
         config["ppo"] = {key: value for key, value in ppo.items() if key != "every_seat"}
         if not _is_first(config.get("version")) and str(ppo["every_seat"]).lower() != "true":
             warnings.warn("ppo.every_seat has no effect: PPO always learns from every seat.", stacklevel=1)
     if _is_first(config.get("version")):
-        config["version"] = FORMAT_VERSION
+        config["version"] = 2
     return config
 
 
@@ -118,12 +118,30 @@ def upgrade_checkpoint(details: Mapping[str, Any]) -> dict[str, Any]:
     return {**details, "settings": implied | details["settings"]}
 
 
+class _StartShares(Section):
+    exploring_starts: Number = Field(ge=0, le=1)
+    wide_starts: Number = Field(ge=0, le=1)
+    late_starts: Number = Field(ge=0, le=1)
+
+
+def start_weights(source: str, **shares: Any) -> dict[str, float]:
+    """`league.starts` from the three shares of version 1, which `LeagueVecEnv` takes too. An error names `source`.
+
+    The late games are drawn first, then the wide ones from the rest, then the exploring ones as far as any are left.
+    """
+    given = validated(_StartShares, shares, lambda _: source)
+    exploring = min(given.exploring_starts, 1 - given.wide_starts)
+    early = {"opening": 1 - exploring - given.wide_starts, "exploring": exploring, "wide": given.wide_starts}
+    weights = {kind: share * (1 - given.late_starts) for kind, share in early.items()} | {"late": given.late_starts}
+    return {kind: max(0.0, round(weight, 12)) for kind, weight in weights.items()}
+
+
 def _is_first(version: object) -> bool:
     return str(version).strip() in ("1", "1.0")
 
 
 def _with_start_weights(league: Mapping[str, Any]) -> dict[str, Any]:
-    """Version 1 had three shares, each inherited by itself. The late games were drawn first."""
+    """Version 1 had three shares, each inherited by itself."""
     try:
         inherited = {kind: float(weight) for kind, weight in league.get("starts", {"opening": 1}).items()}
     except (AttributeError, TypeError, ValueError):
@@ -135,6 +153,6 @@ def _with_start_weights(league: Mapping[str, Any]) -> dict[str, Any]:
         "wide_starts": inherited.get("wide", 0) / early,
         "late_starts": late / total,
     }
-    shares |= {key: league[key] for key in _START_SHARES if key in league}
-    others = {key: value for key, value in league.items() if key not in _START_SHARES}
+    shares |= {key: league[key] for key in _StartShares.model_fields if key in league}
+    others = {key: value for key, value in league.items() if key not in _StartShares.model_fields}
     return others | {"starts": start_weights("league", **shares)}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create_model, field_validator, model_validator
 
 from shapes_env.base.errors import InputError, check_version
-from shapes_env.base.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch, validated
+from shapes_env.base.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.mix import MIXABLE, GameMix
 from shapes_env.rule_options import MAX_PLAYERS, OPTIONS, STANDARD, Rules
@@ -141,24 +141,6 @@ class LeagueConfig(Section):
         if not any(weights.values()):
             raise InputError("needs a kind of start with a weight above 0")
         return {kind: weights.get(kind, 0.0) for kind in get_args(Start)}
-
-
-class _StartShares(Section):
-    exploring_starts: Fraction
-    wide_starts: Fraction
-    late_starts: Fraction
-
-
-def start_weights(source: str, **shares: Any) -> dict[str, float]:
-    """`league.starts` from the three shares that `LeagueVecEnv` takes. An error names `source`.
-
-    The late games are drawn first, then the wide ones from the rest, then the exploring ones as far as any are left.
-    """
-    given = validated(_StartShares, shares, lambda _: source)
-    exploring = min(given.exploring_starts, 1 - given.wide_starts)
-    early = {"opening": 1 - exploring - given.wide_starts, "exploring": exploring, "wide": given.wide_starts}
-    weights = {kind: share * (1 - given.late_starts) for kind, share in early.items()} | {"late": given.late_starts}
-    return {kind: max(0.0, round(weight, 12)) for kind, weight in weights.items()}
 
 
 class FeaturesConfig(Section):

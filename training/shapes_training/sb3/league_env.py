@@ -18,7 +18,8 @@ from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, name_of
 from shapes_env.rule_options import Rules
-from shapes_training.config.settings import PAST, SELF, LeagueConfig, start_weights
+from shapes_training.config.settings import PAST, SELF, LeagueConfig
+from shapes_training.migrations import start_weights
 from shapes_training.self_play.league import League, grown_pool
 from shapes_training.self_play.vec_env import LearnerSeatVecEnv
 
