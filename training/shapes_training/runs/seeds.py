@@ -12,13 +12,20 @@ from shapes_env.base.errors import InputError, check_version, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import SEEDS_FILE, Run, locked, read_json, require_unused, seeds_in, write_config
+from shapes_training.run_folder import (
+    SEEDS_FILE,
+    SEEDS_VERSION,
+    Run,
+    locked,
+    read_json,
+    require_unused,
+    seeds_in,
+    write_config,
+)
 from shapes_training.runs.closing import write_run_report
 from shapes_training.runs.start import changed_config, checked_session, new_folder, resume, train
 from shapes_training.runs.stopping import resumable
 from shapes_training.runs.workers import Job, run_side_by_side
-
-FORMAT_VERSION = 1
 
 MAX_SEEDS = 1000
 
@@ -99,14 +106,14 @@ def _is_finished(run: Run) -> bool:
 
 def _write(plan: _Seeds) -> None:
     stored = {"seeds": plan.seeds, "config": plan.config.model_dump(mode="json")}
-    text = json.dumps({"format": "seeds", "version": FORMAT_VERSION} | stored, indent=2)
+    text = json.dumps({"format": "seeds", "version": SEEDS_VERSION} | stored, indent=2)
     write_atomically(plan.folder / SEEDS_FILE, text.encode())
 
 
 def _read(folder: Path) -> _Seeds:
     path = folder / SEEDS_FILE
     stored = read_json(path)
-    check_version(str(path), stored.get("version"), FORMAT_VERSION)
+    check_version(str(path), stored.get("version"), SEEDS_VERSION)
     seeds, config = stored.get("seeds"), stored.get("config")
     if not (isinstance(seeds, list) and {type(seed) for seed in seeds} == {int} and isinstance(config, dict)):
         raise InputError(f"{path} is damaged: it needs a list of seeds and a config.")

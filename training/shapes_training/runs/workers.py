@@ -1,4 +1,7 @@
-"""Several runs at once, each in a process of its own."""
+"""Several runs at once, in the standard library's pool of processes.
+
+A pool can only kill its workers, and outlives a parent that is killed. Here they are asked to stop, so that they save.
+"""
 
 import multiprocessing
 import os
@@ -7,7 +10,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,8 +20,6 @@ from shapes_training.runs.stopping import Interrupted, deferred_signals
 
 Job: TypeAlias = Callable[..., object]
 """It takes the arguments `progress` and `callback` of `train`, and can be pickled."""
-
-_SECONDS_BETWEEN_LOOKS = 0.2
 
 # In a worker, what it shares with the process that started it.
 _stop: Any = None
@@ -36,10 +37,9 @@ def run_side_by_side(jobs: Sequence[Job], processes: int, folder: Path) -> None:
     try:
         with deferred_signals() as signals, progress(f"Training {len(jobs)} seeds") as on_progress:
             futures = [pool.submit(_work, job, number) for number, job in enumerate(jobs)]
-            running = set(futures)
-            while running:
-                ended, running = wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_EXCEPTION)
-                stop.value |= bool(signals) or any(future.exception() for future in ended)
+            while wait(futures, timeout=0.2).not_done:
+                if signals:
+                    stop.value = 1
                 on_progress(sum(shares_done) / len(jobs))
     except BaseException:  # as from a second Ctrl-C
         for worker in set(multiprocessing.active_children()) - others:
@@ -54,10 +54,8 @@ def run_side_by_side(jobs: Sequence[Job], processes: int, folder: Path) -> None:
         raise ChildProcessError(0, "A seed's process died, perhaps for lack of memory, which fewer --jobs would spare")
     if errors and isinstance(errors[0], SystemExit):  # from a user's policy; it would pass for success
         raise RuntimeError("A seed's process was told to exit.") from errors[0]
-    if errors:
-        raise errors[0]
     for future in futures:
-        for message in future.result():
+        for message in future.result():  # this raises a worker's error
             warnings.warn(message, stacklevel=1)
 
 
