@@ -80,7 +80,8 @@ def test_a_search_with_early_stopping_is_killed_and_resumes_on_two_nodes(
 ):
     (tmp_path / "sweep.yaml").write_text(
         "config: smoke\nset: {game.goal: 3, total_steps: 8192, monitor.every: 2048}\nobjective: match\nseeds: 2\n"
-        "samples: 10\nsearch: {ppo.learning_rate: {low: 1e-6, high: 1e-2, log: true}}\nearly_stopping: {keep: 0.25}"
+        "samples: 10\nsearch: {ppo.learning_rate: {low: 1e-6, high: 1e-2, log: true}}\nearly_stopping: {keep: 0.25}\n"
+        "max_concurrent: 2"
     )
     out, address = tmp_path / "out", two_nodes[0].address
 
@@ -259,6 +260,19 @@ def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes_proce
     assert "Setting 1, seed 0 failed: The run diverged" in output
     assert "too many" in trials[2].error
     assert "Setting 0 is best" in output
+
+
+def test_a_searched_setting_fails_as_a_whole_if_a_seed_diverges_or_its_values_clash(tmp_path, shapes_process):
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 4096}\nobjective: match\nseeds: 2\nmax_concurrent: 1\n"
+        "grid: {ppo.n_envs: [256, 64], ppo.batch_size: [512, 2048]}\nsamples: 1\nsearch: {ppo.learning_rate: [1e6]}"
+    )
+    result = shapes_process("sweep", "sweep.yaml", "--out", "out", status=1)
+    for setting in Sweep.open(tmp_path / "out").settings:
+        assert [(trial.status, trial.restarts) for trial in setting.trials] == [("failed", 0), ("stopped", 0)]
+    assert "Setting 0, seed 0 failed: The run diverged" in result.stdout
+    assert "Setting 3, seed 0 failed: The setting: ppo: batch_size (2048) must divide" in result.stdout
+    assert "No setting finished" in result.stderr
 
 
 def test_a_trial_that_could_never_start_or_a_dead_address_is_refused(tmp_path, shapes_process):

@@ -15,8 +15,8 @@ TINY = {
     "game": {"goal": 3},
     "league": {"opponents": "self"},
     "network": {"actor": [8], "critic": [8]},
-    "ppo": {"n_envs": 32, "n_steps": 2, "batch_size": 32, "every_seat": True},
-    "monitor": {"every": 256, "games": 20},
+    "ppo": {"n_envs": 32, "n_steps": 2, "batch_size": 32},
+    "monitor": {"every": 256, "games": 20, "quick_grade": False},
 }
 SEEDS = ("train", "tiny.yaml", "--seeds", 3, "--jobs", 2, "--out", "s")
 

@@ -11,7 +11,7 @@ from shapes_env.base.installation import explaining_missing_libraries
 with explaining_missing_libraries():
     from torch import nn
 
-    from shapes_training.sb3.policy import ShapesFeatures
+    from shapes_training.networks.policy import ShapesFeatures
 
 
 def mlp(

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from shapes_env.base.errors import InputError
 from shapes_env.base.schema import AnyCase, Count, Number, Section, Switch
-from shapes_training.config.files import load_config
+from shapes_training.config.files import build_config
 from shapes_training.config.settings import Config
 
 MAX_TRIALS = 10_000
@@ -144,7 +144,8 @@ class Plan(Options):
 
     def config(self, values: Mapping[str, Any], seed: int) -> Config:
         """A trial's config, from its values by dotted key. It measures itself as the sweep needs."""
-        return with_measurements(load_config(self.base, {**values, "seed": seed}), self)
+        config = build_config(self.base, {**values, "seed": seed}, places=dict.fromkeys(values, "The setting"))
+        return with_measurements(config, self)
 
     def summary(self) -> str:
         """The plan in words, a line for each swept key."""

@@ -41,7 +41,7 @@ class ShapesTrainable(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         """An error is first reported, which puts its cause on record, and then raised for Tune to try again."""
-        from shapes_training.sb3.algorithm import DivergedError
+        from shapes_training.algorithms.learner import DivergedError
 
         if self.is_failing:
             raise RuntimeError("The last step failed.")

@@ -1,3 +1,0 @@
-from shapes_training.algorithms.learner import DivergedError
-
-__all__ = ["DivergedError"]
