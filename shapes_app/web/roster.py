@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from shapes_agents import load
 from shapes_agents.specs import NAMES, Spec
 from shapes_env.base.errors import InputError
-from shapes_env.exact.solution import may_be_quick_to_solve
-from shapes_env.exact.three.equilibrium import is_at_hand
+from shapes_env.exact.solution import solvability
 from shapes_env.game.policies import Policy
 from shapes_env.records.record import MAX_NAME
 from shapes_env.rendering.text import printable
@@ -42,10 +41,11 @@ class Roster:
 def _require_solvable(rules: Rules) -> None:
     if rules.num_players > 3:
         raise InputError("optimal plays only at tables of two or three.")
-    if rules.num_players == 3 and not is_at_hand(rules):
+    if solvability(rules, trials=False).is_at_hand:
+        return
+    if rules.num_players == 3:
         raise InputError(
             "With three seats, optimal needs a goal up to 3 and the standard prices, "
             "or a game that `shapes solve` has solved."
         )
-    if rules.num_players == 2 and not may_be_quick_to_solve(rules):
-        raise InputError("This game is too large to solve here, so optimal cannot play. Choose a lower goal.")
+    raise InputError("This game is too large to solve here, so optimal cannot play. Choose a lower goal.")

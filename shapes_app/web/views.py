@@ -11,7 +11,7 @@ from shapes_app.web.judging import JudgeStatus
 from shapes_app.web.lobby import HostedGame
 from shapes_app.web.roster import Roster
 from shapes_env.base.errors import InputError
-from shapes_env.exact.advice import best_actions
+from shapes_env.exact.costs import best_actions
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.game.policies import Policy, ask, probabilities, untrained_note
 from shapes_env.records.record import Record
@@ -60,7 +60,7 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
     rules, position, names = record.rules, record.position, record.labels
     person_to_move = not over and hosted.mover is None
     obstacle = status.obstacle_to(hosted.mover)
-    chances = judge and judge.chances([position])[0].tolist()
+    wins = judge and judge.win_probabilities([position])[0].tolist()
     exact = judge and bool(judge.is_exact([position])[0])
     return {
         "id": hosted.id,
@@ -80,8 +80,8 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
         "status": record.ending if over else obstacle or status_text(rules, position, names),
         "choices": _choices(rules, position, names) if person_to_move else [],
         "agent_ready": not (over or person_to_move or obstacle),
-        "chances": chances,
-        "chance_texts": _chance_texts(chances, bool(exact)) if chances else None,
+        "chances": wins,
+        "chance_texts": _chance_texts(wins, bool(exact)) if wins else None,
         "exact": exact,
         "source": judge and judge.source,
         "failure": status.failure,
@@ -90,12 +90,12 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
     }
 
 
-def _chance_texts(chances: Sequence[float], exact: bool) -> list[str]:
+def _chance_texts(wins: Sequence[float], exact: bool) -> list[str]:
     """Percentages that add up to 100. Estimates get no decimals."""
     if exact:
-        return [f"{tenths / 10:.1f}%" for tenths in parts_of(1000, chances)]
-    is_decided = max(chances) == 1
-    return [f"{'' if is_decided else '≈'}{percent}%" for percent in parts_of(100, chances)]
+        return [f"{tenths / 10:.1f}%" for tenths in parts_of(1000, wins)]
+    is_decided = max(wins) == 1
+    return [f"{'' if is_decided else '≈'}{percent}%" for percent in parts_of(100, wins)]
 
 
 def _choices(rules: Rules, position: Position, names: list[str]) -> list[View]:
@@ -132,10 +132,10 @@ def _log(record: Record, judge: Judge | None) -> list[View]:
 
 def values_view(rules: Rules, position: Position, names: list[str], judge: Judge) -> View:
     """The mover's win probability after each legal move."""
-    chances = judge.action_chances([position])[0, :, position.to_move]
-    choices = [each | {"chance": float(chances[each["action"]])} for each in _choices(rules, position, names)]
+    wins = judge.action_win_probabilities([position])[0, :, position.to_move]
+    choices = [each | {"chance": float(wins[each["action"]])} for each in _choices(rules, position, names)]
     exact = bool(judge.actions_are_exact([position])[0])
-    return {"exact": exact, "source": judge.source, "best": int(best_actions(chances)), "choices": choices}
+    return {"exact": exact, "source": judge.source, "best": int(best_actions(wins)), "choices": choices}
 
 
 def explorer_view(rules: Rules, position: Position, agent: Policy | None, judge: Judge) -> View:

@@ -30,7 +30,7 @@ KeyPath = tuple[str | int, ...]
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TOO_MANY = f"more than the limit of {MAX_VALUES:,} values, with aliases expanded"
-_NOT_TEXT = "this is not plain text in UTF-8 or UTF-16. Save it as UTF-8"
+_NOT_TEXT = "this is not UTF-8 or UTF-16 text, or it holds control characters. Save it as UTF-8"
 _PLAIN_SPACES = "lay it out with plain spaces, not with tabs or no-break spaces"
 _TAG = "tag:yaml.org,2002:"
 _JSON_TOKEN = re.compile(
@@ -142,7 +142,9 @@ def _parse_json(content: bytes) -> tuple[Any, dict[KeyPath, int]]:
         elif stream.tell() == len(text) and isinstance(error, pyjson5.Json5EOF):
             cause = "not valid JSON: it ends before every bracket, quote and comment is closed"
         else:
-            cause = f"not valid JSON at the end of {last.lstrip()[-40:]!r}: check its commas, quotes and brackets"
+            rest = text[stream.tell() - 1 :].partition("\n")[0][1:]
+            around = last.lstrip()[-40:] + rest[:20]
+            cause = f"not valid JSON at {around!r}: check the commas, quotes and brackets up to there"
         raise _LineError(len(earlier) + 1, cause) from None
     return data, _index(_json_entries(text))
 
