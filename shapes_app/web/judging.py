@@ -1,11 +1,12 @@
 """Judges made in the background, so that no request waits for a solution."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from threading import Lock, Thread
+from threading import Condition, Lock, Thread
 
 from shapes_agents.loading import pretrained_for
 from shapes_agents.value_functions import judge_for
-from shapes_app.web.solve_queue import SolveQueue
 from shapes_env.exact.memory import thread_count
 from shapes_env.exact.solution import OptimalPolicy, solvability
 from shapes_env.game.policies import Policy
@@ -16,6 +17,8 @@ from shapes_env.rules import opening
 _PREPARING = "Preparing the win probabilities."
 _QUEUED = "Waiting for the solver, which is busy with other rules."
 _SOLVING = "Solving the game. A large goal takes a minute or two, the first time only."
+
+_SIZE_RATIO = 4
 
 
 @dataclass
@@ -42,6 +45,37 @@ class JudgeStatus:
         if self.judge.source == "critic":
             return "This game is too large or too long to solve here, so optimal cannot play."
         return None
+
+
+class SolveQueue:
+    """The smallest waiting solve goes first. It runs beside others only if it is at most a quarter of each one's size.
+
+    So a small game never waits for a large one, and all together need at most 4/3 of the largest one's memory.
+    """
+
+    def __init__(self) -> None:
+        self.waiting: list[int] = []
+        self._running: list[int] = []
+        self._changed = Condition()
+
+    @contextmanager
+    def turn(self, positions: int) -> Iterator[None]:
+        """Blocks until a solve of this size may run."""
+        with self._changed:
+            self.waiting.append(positions)
+            self._changed.wait_for(lambda: self._may_start(positions))
+            self.waiting.remove(positions)
+            self._running.append(positions)
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running.remove(positions)
+                self._changed.notify_all()
+
+    def _may_start(self, positions: int) -> bool:
+        return positions == min(self.waiting) and all(_SIZE_RATIO * positions <= other for other in self._running)
 
 
 class Judges:

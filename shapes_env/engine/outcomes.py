@@ -144,9 +144,3 @@ def judge_rolls(
     values = values_after(rules, outcomes, value)
     means = _means(outcomes, values, len(observations))
     return means, values[happened] - means
-
-
-def total_for_seats(values: Array, games: Array, movers: Array, seats: Array) -> Array:
-    """Add up, for each game, what moves' `(n, players)` values from the mover's side give to its seat."""
-    seats_on = (seats[games] - movers) % values.shape[1]
-    return np.bincount(games, values[np.arange(len(games)), seats_on], len(seats))

@@ -113,13 +113,3 @@ def _table_size(rules: Rules) -> int:
             "Measure a larger table with `shapes exploit` or `shapes evaluate`."
         )
     return rules.num_players
-
-
-def is_quick_to_solve(rules: Rules) -> bool:
-    """Until its importers have switched to `solvability`."""
-    return rules.num_players == 2 and solvability(rules).is_quick
-
-
-def may_be_quick_to_solve(rules: Rules) -> bool:
-    """Until its importers have switched to `solvability`."""
-    return rules.num_players == 2 and solvability(rules, trials=False).is_quick

@@ -55,8 +55,6 @@ class Judge:
         """`(n, actions, players)`: each seat's mean win probability after each action, or NaN where it is illegal."""
         return self._by_seat(action_values(self.rules, self._observations(positions), self._rewards), positions)
 
-    chances, action_chances = win_probabilities, action_win_probabilities
-
     def is_exact(self, positions: Sequence[Position]) -> Array:
         """`(n,)`: whether each position's `win_probabilities` are exact, and not estimates."""
         if self.solution is None:

@@ -83,15 +83,3 @@ def _higher_caps(rules: Rules, caps: Caps, octagons_wanted: int) -> Caps:
         return _first_caps(rules, caps.octagons + 1)
     higher = replace(caps, circles=caps.circles + 3)
     return higher if solver_grids(rules, higher).positions <= ROOMY else caps
-
-
-def __getattr__(name: str) -> object:
-    """Until their importers have switched to `solution`."""
-    from importlib import import_module
-
-    if name not in ("EquilibriumPolicy", "is_at_hand"):
-        raise AttributeError(name)
-    solution = import_module("shapes_env.exact.solution")
-    if name == "EquilibriumPolicy":
-        return solution.OptimalPolicy
-    return lambda rules: rules.num_players == 3 and solution.solvability(rules).is_at_hand
