@@ -49,7 +49,7 @@ def test_the_notebook_runs_and_shows_what_its_prose_says(tmp_path):
 
     page = (tmp_path / "tutorial.md").read_text("utf-8")
     assert "Exchange circles: 1.000" in page
-    written = float(re.search(r"exploitability</td><td>([\d.]+)", page)[1])
+    written = float(re.search(r"exploitability</td><td[^>]*>([\d.]+)", page)[1])
     mended = float(re.search(r"Exploitability ([\d.]+)", page)[1])
     curves = re.findall(r"```text\n((?:.* steps: exploitability .*\n)+)", page)
     q_learning, ppo = (float(curve.split()[-1]) for curve in curves)
