@@ -1,15 +1,22 @@
 """One config trained from several seeds, each into `seed-N` under one folder."""
 
 import json
+import multiprocessing
 import os
+import signal
+import sys
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from shapes_env.base.errors import InputError, check_version, whole_number
 from shapes_env.base.files import write_atomically
+from shapes_env.base.progress import progress
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
 from shapes_training.run_folder import (
@@ -24,10 +31,17 @@ from shapes_training.run_folder import (
 )
 from shapes_training.runs.closing import write_run_report
 from shapes_training.runs.start import changed_config, checked_session, new_folder, resume, train
-from shapes_training.runs.stopping import resumable
-from shapes_training.runs.workers import Job, run_side_by_side
+from shapes_training.runs.stopping import Interrupted, deferred_signals, resumable
 
 MAX_SEEDS = 1000
+
+Job: TypeAlias = Callable[..., object]
+"""It takes the arguments `progress` and `callback` of `train`, and can be pickled."""
+
+# In a worker, what it shares with the process that started it.
+_stop: Any = None
+_shares_done: Any = None
+_at_work = threading.Lock()
 
 
 class _Seeds(NamedTuple):
@@ -92,7 +106,7 @@ def _finish(plan: _Seeds, at_once: int) -> list[Run]:
             elif run.config.report and not run.report_file.exists():
                 write_run_report(run)
         if (processes := min(at_once, len(jobs))) > 1:
-            run_side_by_side(jobs, processes, plan.folder)
+            _run_side_by_side(jobs, processes, plan.folder)
         else:
             for job in jobs:
                 job()
@@ -134,3 +148,73 @@ def _inferred(folder: Path) -> _Seeds:
         stacklevel=1,
     )
     return _Seeds(folder, seeds, first.config)
+
+
+def _run_side_by_side(jobs: Sequence[Job], processes: int, folder: Path) -> None:
+    """A signal, or an error in one run, makes all the others save and stop.
+
+    By itself a pool could only kill its workers, and they would outlive a parent that is killed.
+    """
+    # Torch's threads do not survive a fork.
+    context = multiprocessing.get_context("spawn")
+    stop, shares_done = context.RawValue("b", 0), context.RawArray("d", len(jobs))
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(processes, context, _begin_worker, (stop, shares_done))
+    try:
+        with deferred_signals() as signals, progress(f"Training {len(jobs)} seeds") as on_progress:
+            futures = [pool.submit(_work, job, number) for number, job in enumerate(jobs)]
+            while wait(futures, timeout=0.2).not_done:
+                if signals:
+                    stop.value = 1
+                on_progress(sum(shares_done) / len(jobs))
+    except BaseException:  # as from a second Ctrl-C
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    finally:
+        pool.shutdown()
+    errors = [error for future in futures if (error := future.exception()) is not None]
+    if signals:
+        raise Interrupted(folder, signals[0], all(isinstance(error, Interrupted) and error.saved for error in errors))
+    if errors and isinstance(errors[0], BrokenProcessPool):
+        raise ChildProcessError(0, "A seed's process died, perhaps for lack of memory, which fewer --jobs would spare")
+    if errors and isinstance(errors[0], SystemExit):  # from a user's policy; it would pass for success
+        raise RuntimeError("A seed's process was told to exit.") from errors[0]
+    for future in futures:
+        for message in future.result():  # this raises a worker's error
+            warnings.warn(message, stacklevel=1)
+
+
+def _begin_worker(stop: Any, shares_done: Any) -> None:
+    global _stop, _shares_done
+    _stop, _shares_done = stop, shares_done
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # between runs; the parent gets Ctrl-C too, and says stop
+    sys.stdout = sys.stderr  # only the parent has results to print
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+
+
+def _end_with_the_parent() -> None:
+    """If it is killed, this process would train on, and then wait for ever for its next job."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    _stop.value = 1
+    with _at_work:
+        os._exit(1)
+
+
+def _work(job: Job, number: int) -> list[str]:
+    """Returns the warnings, for the parent to show."""
+
+    def goes_on(seen: dict[str, Any], _: Any) -> bool:
+        _shares_done[number] = min(seen["self"].num_timesteps / seen["total_timesteps"], 1)
+        return not _stop.value
+
+    with _at_work, warnings.catch_warnings(record=True) as caught:
+        try:
+            if not _stop.value:
+                job(progress=False, callback=goes_on)
+        except BaseException:
+            _stop.value = 1  # before this process can take the next job
+            raise
+    return [str(warning.message) for warning in caught]
