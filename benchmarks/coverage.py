@@ -21,10 +21,10 @@ from shapes_env import exact
 from shapes_env.base.arrays import Array
 from shapes_env.base.intervals import Mean
 from shapes_env.engine.outcomes import ValueFunction, action_values
-from shapes_env.exact.costs import action_costs
 from shapes_env.exact.quick import game_losses, grade_of
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.rule_options import Rules
+from shapes_env.solver.core.costs import action_costs
 from shapes_training import evaluate, train
 from shapes_training.evaluation.matches import adjusted_interval, game_scores, raw_interval
 

@@ -10,8 +10,8 @@ from benchmarks.plain_solver import plain_values
 from benchmarks.timing import machine, print_table, seconds
 from shapes_agents import load
 from shapes_env import Rules, exact
-from shapes_env.exact.core import store
-from shapes_env.exact.core.pairing import TOLERANCE
+from shapes_env.solver.core import store
+from shapes_env.solver.core.pairing import TOLERANCE
 
 
 def rows() -> Iterator[list[str]]:

@@ -15,7 +15,7 @@ from shapes_app.output import note
 from shapes_env import InputError, __version__
 from shapes_env.base.installation import MissingLibraryError, explaining_missing_libraries
 
-_MODULES_THAT_CALL_USERS = ("shapes_env.game.policies", "shapes_agents.foreign.user_code")
+_MODULES_THAT_CALL_USERS = ("shapes_env.game.policies", "shapes_env.agents.foreign.user_code")
 
 
 def _showing_user_errors(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,13 +11,13 @@ import numpy as np
 
 from shapes_agents.value_functions import judge_for
 from shapes_app.output import plain, say
-from shapes_env.exact.costs import best_actions
 from shapes_env.game.messages import action_name, shape_name
 from shapes_env.game.policies import Policy
 from shapes_env.records.record import RecordedGame
 from shapes_env.records.review import Judge
 from shapes_env.rendering.text import choice_text, move_text, rules_text, table_text
 from shapes_env.rules import GIVE, PAID_IN, Position, legal_actions
+from shapes_env.solver.core.costs import best_actions
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 

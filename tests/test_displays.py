@@ -15,9 +15,9 @@ from PIL import Image, ImageColor
 
 import shapes_env
 from shapes_env import exact
-from shapes_env.exact.mistakes import points
 from shapes_env.rendering.palette import GOLD, OF_SHAPE
 from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, GIVE, ROLL, SQUARE, Position, Shape
+from shapes_env.solver.core.mistakes import points
 from shapes_training import evaluate, tournament
 
 RECORD = Path(__file__).parent / "fixtures" / "game-v1.json"

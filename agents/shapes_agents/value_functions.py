@@ -4,15 +4,15 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shapes_agents.loading import pretrained
-from shapes_agents.network import Agent
+from shapes_env.agents.loading import pretrained
+from shapes_env.agents.network import Agent
 from shapes_env.base.errors import InputError
 from shapes_env.engine.outcomes import ValueFunction
-from shapes_env.exact.core.solution import Solved
-from shapes_env.exact.solution import OptimalPolicy, solution_of, solvability
 from shapes_env.game.policies import Policy, untrained_note
 from shapes_env.records.review import Judge
 from shapes_env.rule_options import Rules
+from shapes_env.solver.core.solution import Solved
+from shapes_env.solver.solving import OptimalPolicy, solution_of, solvability
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ def export(
     output_file("--out", out, ".onnx", overwrite)
     require_extra("onnx", "onnx")
     from shapes_agents import load
-    from shapes_agents.foreign.onnx_export import write_onnx
-    from shapes_agents.network.agent import Agent
+    from shapes_agents.export import write_onnx
+    from shapes_env.agents.network.agent import Agent
 
     with results_only():
         policy = load(agent, **rules)

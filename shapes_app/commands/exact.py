@@ -99,9 +99,9 @@ def grade(
     if exploitability and (quick or against is not None):
         raise InputError("--exploitability gives that figure alone. Leave out --quick and --against.")
     given = options.rules_from(rule, players)
-    from shapes_agents.loading import load_all
     from shapes_env import exact
-    from shapes_env.exact.results import Result, grades_table
+    from shapes_env.agents.loading import load_all
+    from shapes_env.solver.core.results import Result, grades_table
 
     names = [name for agent in agents for name in _agents_in(agent)]
     several = len(agents) > 1 or names != agents
@@ -139,8 +139,8 @@ def grade(
 
 def _agents_in(agent: str) -> list[str]:
     """The runs in a folder of runs, each with the settings that were given. Any other agent stands for itself."""
-    from shapes_agents.loading import AGENT_FILE
-    from shapes_agents.specs import Spec
+    from shapes_env.agents.loading import AGENT_FILE
+    from shapes_env.agents.specs import Spec
 
     spec = Spec.parse(agent)
     if spec.path is None or not os.path.isdir(spec.path) or (spec.path / AGENT_FILE).exists():  # noqa: PTH112
@@ -153,8 +153,8 @@ def _agents_in(agent: str) -> list[str]:
 
 def _require_same_rules(names: list[str], given: dict[str, Any]) -> None:
     """Each row of a table must be what the agent would get alone. A built-in name plays under any rules."""
-    from shapes_agents.loading import load_all
-    from shapes_agents.specs import Spec
+    from shapes_env.agents.loading import load_all
+    from shapes_env.agents.specs import Spec
 
     alone = {name: load_all([name], **given)[0].as_dict() for name in names if Spec.parse(name).name is None}
     for (first, rules), (second, others) in pairwise(alone.items()):

@@ -62,7 +62,7 @@ def play(
 
 
 def _seating(given: list[str], rule_options: dict[str, Any]) -> tuple[Rules, list[str], list[Policy | None]]:
-    from shapes_agents.loading import load_all
+    from shapes_env.agents.loading import load_all
 
     if len(given) > MAX_PLAYERS:
         raise InputError(f"A table has at most {MAX_PLAYERS} seats, not {len(given)}.")

@@ -57,7 +57,7 @@ def evaluate(
 
 
 def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> None:
-    from shapes_agents.loading import load_all
+    from shapes_env.agents.loading import load_all
     from shapes_env.records.files import record_text
     from shapes_env.records.record import record_games
 
@@ -84,7 +84,7 @@ def tournament(
 ) -> None:
     """Play a match between each pair of agents, and give their scores and Elo ratings."""
     import shapes_training
-    from shapes_agents.loading import load_all
+    from shapes_env.agents.loading import load_all
     from shapes_training.evaluation.matches import default_games
 
     rules = options.rules_from(rule, players)

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import Condition, Lock, Thread
 
-from shapes_agents.loading import pretrained_for
 from shapes_agents.value_functions import judge_for
-from shapes_env.exact.memory import thread_count
-from shapes_env.exact.solution import OptimalPolicy, solvability
+from shapes_env.agents.loading import pretrained_for
 from shapes_env.game.policies import Policy
 from shapes_env.records.review import Judge
 from shapes_env.rule_options import Rules
 from shapes_env.rules import opening
+from shapes_env.solver.core.machine import thread_count
+from shapes_env.solver.solving import OptimalPolicy, solvability
 
 _PREPARING = "Preparing the win probabilities."
 _QUEUED = "Waiting for the solver, which is busy with other rules."

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from shapes_agents import load
-from shapes_agents.specs import NAMES, Spec
+from shapes_env.agents.specs import NAMES, Spec
 from shapes_env.base.errors import InputError
-from shapes_env.exact.solution import solvability
 from shapes_env.game.policies import Policy
 from shapes_env.records.record import MAX_NAME
 from shapes_env.rendering.text import printable
 from shapes_env.rule_options import Rules
+from shapes_env.solver.solving import solvability
 
 _FIRST = ("pretrained", "optimal", "lookahead", "heuristic")
 

@@ -11,7 +11,6 @@ from shapes_app.web.judging import JudgeStatus
 from shapes_app.web.lobby import HostedGame
 from shapes_app.web.roster import Roster
 from shapes_env.base.errors import InputError
-from shapes_env.exact.costs import best_actions
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.game.policies import Policy, ask, probabilities, untrained_note
 from shapes_env.records.record import Record
@@ -20,6 +19,7 @@ from shapes_env.rendering.rulebook import summary
 from shapes_env.rendering.text import choice_text, deed_text, rules_text, seat_names, status_text
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_env.rules import GIVE, Position, legal_actions
+from shapes_env.solver.core.costs import best_actions
 
 View = dict[str, Any]
 

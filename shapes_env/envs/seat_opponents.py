@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules

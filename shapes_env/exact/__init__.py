@@ -1,13 +1,13 @@
 """Exact results for two or three players: the solution of the game, and grades for any policy."""
 
-from shapes_env.exact.core.grid import Caps
 from shapes_env.exact.critics import CriticError, critic_error
 from shapes_env.exact.grading import exploitability, grade, score, solve
-from shapes_env.exact.mistakes import Losses, Mistake
 from shapes_env.exact.quick import quick_grade
-from shapes_env.exact.results import Exploitability, Grade, QuickGrade, Score
-from shapes_env.exact.three.solution import Equilibrium
-from shapes_env.exact.two.solution import Solution
+from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.mistakes import Losses, Mistake
+from shapes_env.solver.core.results import Exploitability, Grade, QuickGrade, Score
+from shapes_env.solver.three.solution import Equilibrium
+from shapes_env.solver.two.solution import Solution
 
 __all__ = [
     "Caps",

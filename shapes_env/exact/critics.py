@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.solution import two_player_solution
 from shapes_env.game.policies import check_fits, name_of
 from shapes_env.rule_options import Rules
+from shapes_env.solver.solving import two_player_solution
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
-from shapes_env.exact.core.grader import Grader, check_repeatable
-from shapes_env.exact.core.grid import Caps
-from shapes_env.exact.results import Exploitability, Grade, Score
-from shapes_env.exact.solution import OptimalPolicy, grader_of, solution_of
-from shapes_env.exact.three.solution import Equilibrium
-from shapes_env.exact.two.solution import Solution
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
+from shapes_env.solver.core.grader import Grader, check_repeatable
+from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.results import Exploitability, Grade, Score
+from shapes_env.solver.solving import OptimalPolicy, grader_of, solution_of
+from shapes_env.solver.three.solution import Equilibrium
+from shapes_env.solver.two.solution import Solution
 
 
 @overload

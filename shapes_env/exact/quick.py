@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.costs import move_costs
-from shapes_env.exact.results import QuickGrade
-from shapes_env.exact.solution import two_player_solution
-from shapes_env.exact.two.solution import Solution
 from shapes_env.game.policies import Policy
+from shapes_env.solver.core.costs import move_costs
+from shapes_env.solver.core.results import QuickGrade
+from shapes_env.solver.solving import two_player_solution
+from shapes_env.solver.two.solution import Solution
 
 
 def quick_grade(policy: AgentSpec, *, games: int = 30_000, seed: int = 0, **rule_options: Any) -> QuickGrade:

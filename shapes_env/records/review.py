@@ -8,13 +8,13 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.outcomes import ValueFunction, action_values
-from shapes_env.exact.core.solution import Solved, win_probability
-from shapes_env.exact.costs import TIE, action_costs, best_actions
 from shapes_env.game.encoding import flags_of, observe
 from shapes_env.records.record import Record
 from shapes_env.rendering.text import choice_text, deed_text
 from shapes_env.rule_options import Rules
 from shapes_env.rules import Position, winner
+from shapes_env.solver.core.costs import TIE, action_costs, best_actions
+from shapes_env.solver.core.solution import Solved, win_probability
 
 VERDICTS = {"blunder": 0.03, "mistake": 0.01, "inaccuracy": 0.002, "good": TIE}
 """Each applies to a cost above its figure. A move that costs nothing is `best`, or `forced` if it had no rival."""

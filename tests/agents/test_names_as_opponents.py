@@ -6,8 +6,8 @@ import gymnasium
 import pytest
 
 from shapes_agents import load
-from shapes_agents.network.agent_file import write_agent
 from shapes_env import InputError, Rules, exact
+from shapes_env.agents.network.agent_file import write_agent
 from shapes_env.envs.seat_opponents import seat_opponents
 
 

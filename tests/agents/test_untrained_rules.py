@@ -1,17 +1,17 @@
 import warnings
-from pathlib import Path
 
 import gymnasium
 import pytest
 
 from shapes_agents import load
-from shapes_agents.foreign.onnx_export import write_onnx
+from shapes_agents.export import write_onnx
 from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
+from shapes_env.agents.loading import PRETRAINED
 from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import untrained_note
 from shapes_training import evaluate
 
-SPECIALIST = Path(__file__).parents[2] / "agents" / "shapes_agents" / "pretrained" / "players2.safetensors"
+SPECIALIST = PRETRAINED / "players2.safetensors"
 NOTE = "was trained for goal=9, so it may play badly with goal=2"
 
 

@@ -5,17 +5,17 @@ import re
 import numpy as np
 import pytest
 
-from shapes_agents.loading import load_for
 from shapes_agents.value_functions import judge_for
 from shapes_app.terminal_game import TerminalGame
 from shapes_app.terminal_review import show_review
 from shapes_app.web import views
 from shapes_env import Rules, exact
-from shapes_env.exact import memory
+from shapes_env.agents.loading import load_for
 from shapes_env.game.state import Move
 from shapes_env.records.record import Record, RecordedGame, record_games
 from shapes_env.records.review import Judge, review_game
 from shapes_env.rules import EXCHANGE_TRIANGLES, ROLL, Position, Throw
+from shapes_env.solver.core import machine as memory
 
 EMPTY = (0, 0, 0, 0)
 NOTHING = 4, 4

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shapes_agents.loading import PRETRAINED
+from shapes_env.agents.loading import PRETRAINED
 
 SMALL = ("--rule", "goal=1")
 RUN = Path(__file__).parents[1] / "fixtures" / "sweep-v1" / "setting-000" / "seed-5"

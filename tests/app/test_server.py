@@ -18,8 +18,8 @@ from shapes_app.web.lobby import Lobby
 from shapes_app.web.roster import Roster
 from shapes_env import Rules, exact, read_record
 from shapes_env.base.documents import MAX_BYTES
-from shapes_env.exact import memory
 from shapes_env.records.record import RecordedGame
+from shapes_env.solver.core import machine as memory
 
 PERSON = {"name": "Ada"}
 TRADER = {"agent": "trader"}

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import shapes_env
-from shapes_agents.network.features import feature_layer
+from shapes_agents.features import feature_layer
 from shapes_env import Rules
 from shapes_env.game.encoding import masks_of
 

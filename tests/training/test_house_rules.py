@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shapes_agents.network.features import feature_layer
+from shapes_agents.features import feature_layer
 from shapes_env import InputError, Rules
 from shapes_training import ShapesVecEnv, load_config, resume, train
 from shapes_training.config.files import config_text

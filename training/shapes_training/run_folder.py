@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from shapes_agents.loading import AGENT_FILE, load
+from shapes_env.agents.loading import AGENT_FILE, load
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.files import write_atomically, write_new
 from shapes_env.base.shell import command_line
@@ -69,7 +69,7 @@ class Run:
     @property
     def agent_steps(self) -> int | None:
         """How many steps the stored agent has had. None if it is missing or damaged."""
-        from shapes_agents.network.agent_file import read_agent  # numba loads only when needed
+        from shapes_env.agents.network.agent_file import read_agent  # numba loads only when needed
 
         try:
             return int(read_agent(self.agent_file).provenance.get("steps", 0))

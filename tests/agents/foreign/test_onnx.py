@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 
 from shapes_agents import load
-from shapes_agents.foreign.onnx_export import write_onnx
+from shapes_agents.export import write_onnx
 from shapes_env import InputError, Rules, UntrainedRulesWarning
 from shapes_env.game.encoding import masks_of
 from shapes_env.game.policies import ask

@@ -16,8 +16,8 @@ from torch import nn
 import shapes_env
 from shapes_agents import load
 from shapes_agents.adapters import from_sb3, from_torch
-from shapes_agents.specs import Spec
 from shapes_env import InputError, Rules, exact
+from shapes_env.agents.specs import Spec
 from shapes_env.game.encoding import masks_of
 
 ROLLOUT = {"n_steps": 16, "batch_size": 16}

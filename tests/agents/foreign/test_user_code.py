@@ -10,8 +10,8 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from shapes_agents import load
-from shapes_agents.network.agent import Agent
 from shapes_env import Rules
+from shapes_env.agents.network.agent import Agent
 
 BOT = """
 from habits_of_bot import Hoarder

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from shapes_agents import load
-from shapes_agents.network import Agent
-from shapes_agents.network.features import feature_layer
+from shapes_agents.features import feature_layer
 from shapes_env import Rules
+from shapes_env.agents.network import Agent
 from shapes_env.engine.outcomes import roll_outcomes
 from shapes_env.game.encoding import flags_of, observations_of
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules
+from shapes_env.agents.loading import load_for
 from shapes_env.game.names import COMPILED
 
 ID = "shapes_env:Shapes-v0"

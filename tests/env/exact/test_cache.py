@@ -7,9 +7,9 @@ import pytest
 from shapes_env import Rules, exact
 from shapes_env.base import sources
 from shapes_env.exact import Caps
-from shapes_env.exact.core import store
-from shapes_env.exact.two.solution import compute
 from shapes_env.rule_options import OPTIONS
+from shapes_env.solver.core import store
+from shapes_env.solver.two.solution import compute
 
 KEY = store.Key("solution", Rules(goal=1), Caps(6, 6, 1))
 
@@ -18,8 +18,8 @@ SCRIPT = """
 import os, signal, sys, time
 from shapes_env import Rules
 from shapes_env.exact import Caps
-from shapes_env.exact.core import store
-from shapes_env.exact.two.solution import compute
+from shapes_env.solver.core import store
+from shapes_env.solver.two.solution import compute
 
 key = store.Key("solution", Rules(goal=1), Caps(6, 6, 1))
 
@@ -103,7 +103,11 @@ def test_a_solution_that_other_code_computed_is_rebuilt(tables, monkeypatch):
 
 def test_the_code_in_the_key_includes_the_rules_and_the_kernels():
     covered = sources._sources("shapes_env.exact")
-    assert {"shapes_env.rules", "shapes_env.engine.kernels.turn", "shapes_env.exact.core.kernels.two"} <= covered.keys()
+    assert {
+        "shapes_env.rules",
+        "shapes_env.engine.kernels.turn",
+        "shapes_env.solver.core.kernels.two",
+    } <= covered.keys()
 
 
 def test_another_games_file_under_this_name_is_rebuilt(tables):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from shapes_env import exact
-from shapes_env.exact.costs import best_actions, finishing_policy
 from shapes_env.exact.design import built_in_scores, perfect_play
 from shapes_env.game.encoding import masks_of
 from shapes_env.records.record import record_games
 from shapes_env.rules import EXCHANGE_SQUARES
+from shapes_env.solver.core.costs import best_actions, finishing_policy
 
 
 def test_a_race_to_the_first_six_has_the_length_of_a_geometric_distribution():

@@ -5,8 +5,8 @@ from benchmarks.plain_solver import plain_values
 from shapes_env import InputError, Rules, exact
 from shapes_env.engine.playouts import play_games
 from shapes_env.exact import Caps
-from shapes_env.exact.solution import solvability
 from shapes_env.rule_options import COSTS
+from shapes_env.solver.solving import solvability
 
 ENDLESS = {"doubles": ["lose_squares"] * 6, "prices": (6, 6, 6), "octagon_spent": True, "goal": 13}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shapes_env import InputError, Rules, exact
-from shapes_env.exact.solution import OptimalPolicy, solvability
+from shapes_env.solver.solving import OptimalPolicy, solvability
 
 
 @pytest.fixture(autouse=True)

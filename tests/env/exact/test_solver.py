@@ -7,8 +7,8 @@ import pytest
 
 from shapes_env import InputError, Rules, exact, rules
 from shapes_env.exact import Caps
-from shapes_env.exact.two.solution import compute
 from shapes_env.rules import Position
+from shapes_env.solver.two.solution import compute
 
 EMPTY = (0, 0, 0, 0)
 

@@ -11,11 +11,12 @@ from shapes_agents import load
 from shapes_agents.value_functions import judge_for
 from shapes_app.web.roster import Roster
 from shapes_env import InputError, Rules, exact
-from shapes_env.exact import Caps, memory
-from shapes_env.exact.core import store
-from shapes_env.exact.three import equilibrium
+from shapes_env.exact import Caps
 from shapes_env.game.encoding import hands_of
 from shapes_env.rules import CIRCLE, SQUARE, Position, Shape
+from shapes_env.solver.core import machine as memory
+from shapes_env.solver.core import store
+from shapes_env.solver.three import equilibrium
 from shapes_training import evaluate
 
 plain_by_seat = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "plain_three.py"))["plain_by_seat"]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules
+from shapes_env.agents.loading import load_for
 from shapes_env.game.encoding import masks_of
 from shapes_env.game.policies import ask, draw
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import shapes_env
-from shapes_agents.loading import load_for
 from shapes_env import InputError, Rules, read_record
+from shapes_env.agents.loading import load_for
 from shapes_env.base.documents import yaml_text
 from shapes_env.engine.playouts import play_games
 from shapes_env.records.files import MAX_MOVES, record_text

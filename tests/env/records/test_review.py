@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shapes_agents.loading import load_for
 from shapes_env import Rules, exact
-from shapes_env.exact.costs import best_actions
+from shapes_env.agents.loading import load_for
 from shapes_env.game.state import Move
 from shapes_env.records.record import Record, record_games
 from shapes_env.records.review import Judge, review_game
 from shapes_env.rules import Position, Throw, legal_actions, outcomes
+from shapes_env.solver.core.costs import best_actions
 
 
 def games(rules, names, count=40):

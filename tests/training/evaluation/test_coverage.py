@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import binomtest
 
 from shapes_env import exact
-from shapes_env.exact.costs import action_costs
 from shapes_env.rule_options import Rules
+from shapes_env.solver.core.costs import action_costs
 from shapes_training import evaluate, tournament
 from shapes_training.evaluation.tournaments import fit_ratings
 

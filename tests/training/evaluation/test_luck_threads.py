@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from shapes_agents import load
-from shapes_agents.network import forward
 from shapes_agents.value_functions import ValueSource
 from shapes_env import Rules
+from shapes_env.agents.network import forward
 from shapes_env.engine.outcomes import judge_rolls
 from shapes_env.game.encoding import observations_of
 from shapes_training import evaluate

@@ -3,8 +3,8 @@ import pytest
 
 from shapes_agents import load
 from shapes_env import exact
-from shapes_env.exact.costs import mistake_kind
 from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, ROLL
+from shapes_env.solver.core.costs import mistake_kind
 from shapes_training.report.sampled_grade import FEWEST_TIMES, sampled_grade
 
 

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from shapes_agents import load
-from shapes_agents.loading import PRETRAINED
-from shapes_agents.network.features import feature_layer
-from shapes_agents.network.transfer import transferred
+from shapes_agents.features import feature_layer
+from shapes_agents.transfer import transferred
 from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
+from shapes_env.agents.loading import PRETRAINED
 from shapes_env.game.encoding import flags_of, hands_of
 from shapes_env.rules import ROLL
 from shapes_training import evaluate, resume, train

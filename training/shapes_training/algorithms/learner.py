@@ -14,7 +14,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
-from shapes_agents.network.agent import Agent
+from shapes_env.agents.network.agent import Agent
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.policies import Policy

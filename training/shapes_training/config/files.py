@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from shapes_agents.specs import Spec
+from shapes_env.agents.specs import Spec
 from shapes_env.base.documents import Document, KeyPath, lowered, parse_document, read_document, yaml_text
 from shapes_env.base.errors import InputError, suggestion
 from shapes_env.base.schema import Section, validated

@@ -373,7 +373,7 @@ class Config(Section):
         """Whether the run's rows have the score against `optimal`."""
         if self.monitor.quick_grade is not None:
             return self.monitor.quick_grade
-        from shapes_env.exact.solution import solvability  # numba loads only when needed
+        from shapes_env.solver.solving import solvability  # numba loads only when needed
 
         return self.game.rules.num_players == 2 and solvability(self.game.rules).is_quick
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from shapes_agents.loading import AgentSpec, load_all, load_for
 from shapes_agents.value_functions import ValueSource, best_values
+from shapes_env.agents.loading import AgentSpec, load_all, load_for
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import usable_cores
 from shapes_env.base.display import Block, Displayed, Table, interval_text
@@ -16,12 +16,12 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.intervals import Mean, margins, mean_of_strata, score_interval
 from shapes_env.base.progress import progress as progress_bar
 from shapes_env.engine.playouts import Wave, play_games
-from shapes_env.exact.solution import solvability
 from shapes_env.game.arguments import MAX_CYCLES, check_max_cycles
 from shapes_env.game.names import COMPILED, NAMES
 from shapes_env.game.policies import Policy, name_of
 from shapes_env.rendering.text import printable, rules_text
 from shapes_env.rule_options import Rules
+from shapes_env.solver.solving import solvability
 from shapes_training.evaluation.luck import LuckTally
 
 MAX_GAMES = 10**10

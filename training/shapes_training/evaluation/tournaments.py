@@ -9,7 +9,7 @@ from typing import Any
 import choix
 import numpy as np
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.display import Block, Displayed, Table, interval_text
 from shapes_env.base.errors import InputError, whole_number

@@ -10,15 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shapes_agents.loading import AgentSpec, load_all
 from shapes_env import exact
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.schema import validated
-from shapes_env.exact.solution import solvability
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.policies import Policy, name_of
 from shapes_env.rule_options import Rules
+from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import MonitorConfig
 from shapes_training.evaluation.matches import evaluate
 from shapes_training.run_folder import (

@@ -1,4 +1,4 @@
-"""The general network inside Stable-Baselines3. `shapes_agents.network.general` describes it."""
+"""The general network inside Stable-Baselines3. `shapes_env.agents.network.general` describes it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,8 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from shapes_agents.network.agent import Agent
-from shapes_agents.network.general import (
+from shapes_env.agents.network.agent import Agent
+from shapes_env.agents.network.general import (
     ACTOR_OUTPUTS,
     GeneralNetwork,
     action_outputs,

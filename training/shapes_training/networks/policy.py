@@ -12,9 +12,9 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from shapes_agents.network.agent import Agent
-from shapes_agents.network.features import feature_layer
-from shapes_agents.network.forward import Layer
+from shapes_agents.features import feature_layer
+from shapes_env.agents.network.agent import Agent
+from shapes_env.agents.network.forward import Layer
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import HAND_SIZE
 from shapes_env.rule_options import OPTIONS, Rules

@@ -17,7 +17,6 @@ from matplotlib.patches import Patch
 from shapes_env.base.arrays import Array
 from shapes_env.base.files import write_atomically
 from shapes_env.exact import Solution
-from shapes_env.exact.costs import move_costs
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.game.messages import action_name
 from shapes_env.game.policies import Policy, ask, probabilities
@@ -25,6 +24,7 @@ from shapes_env.records.review import VERDICTS
 from shapes_env.rendering.palette import HOLLOW, INK, LINE, MUTED, OF_SHAPE
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, PAID_IN, ROLL, TRIANGLE, Hand
+from shapes_env.solver.core.costs import move_costs
 
 HALF_WIDTH = 4.8
 """In inches. Two such charts fill a report's page, and one fills a phone."""

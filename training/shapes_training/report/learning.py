@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
 
-from shapes_agents.loading import load
 from shapes_env import exact
+from shapes_env.agents.loading import load
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.rendering.palette import MUTED, OF_SEAT

@@ -10,11 +10,11 @@ from shapes_env.base.display import Block, Displayed
 from shapes_env.base.intervals import Mean
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.costs import TIE, action_costs, mistake_kind, move_costs
-from shapes_env.exact.losses import losses_from, losses_in
-from shapes_env.exact.mistakes import POSITIONS_SHOWN, UNIT, kinds_table, mistakes_table
 from shapes_env.exact.quick import grade_of
 from shapes_env.game.policies import Policy
+from shapes_env.solver.core.costs import TIE, action_costs, mistake_kind, move_costs
+from shapes_env.solver.core.losses import losses_from, losses_in
+from shapes_env.solver.core.mistakes import POSITIONS_SHOWN, UNIT, kinds_table, mistakes_table
 
 FEWEST_TIMES = 3
 """Among many rare mistakes some are always seen once or twice, and would then seem to be the costliest."""

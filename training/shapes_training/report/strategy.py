@@ -15,7 +15,6 @@ from shapes_env.base.progress import progress
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.exact import Solution, quick_grade
-from shapes_env.exact.costs import TIE, finishing_policy
 from shapes_env.exact.design import perfect_play
 from shapes_env.game.encoding import hand_column, hands_of, observations_of
 from shapes_env.game.messages import shape_name
@@ -30,6 +29,7 @@ from shapes_env.rules import (
     TRIANGLE,
     Shape,
 )
+from shapes_env.solver.core.costs import TIE, finishing_policy
 from shapes_training.report.charts import Panel, canvas, maps_figure, write_chart
 
 CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")

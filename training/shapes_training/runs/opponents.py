@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from shapes_agents.loading import AgentSpec, load, names_no_game
+from shapes_env.agents.loading import AgentSpec, load, names_no_game
 from shapes_env.base.errors import InputError, UntrainedRulesWarning
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, untrained_note

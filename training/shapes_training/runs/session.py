@@ -9,10 +9,10 @@ from importlib import import_module
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 from stable_baselines3.common.type_aliases import MaybeCallback
 
-from shapes_agents.network.agent import Agent
-from shapes_agents.network.agent_file import write_agent
-from shapes_agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env import __version__
+from shapes_env.agents.network.agent import Agent
+from shapes_env.agents.network.agent_file import write_agent
+from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env.base.errors import InputError
 from shapes_env.base.progress import progress
 from shapes_training.algorithms.learner import DivergedError, Learner

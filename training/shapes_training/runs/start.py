@@ -27,7 +27,7 @@ from shapes_training.runs.stopping import resumable
 if TYPE_CHECKING:
     from stable_baselines3.common.type_aliases import MaybeCallback
 
-    from shapes_agents.network import Agent
+    from shapes_env.agents.network import Agent
     from shapes_training.runs.session import Hooks, Session
 
 OnRow: TypeAlias = Callable[[Row], object]

@@ -1,11 +1,11 @@
 """The weights that a run begins with, when its config names an agent under `start_from`."""
 
-from shapes_agents.loading import load, names_no_game
-from shapes_agents.network import Agent
-from shapes_agents.network.features import feature_layer
-from shapes_agents.network.forward import Layer
-from shapes_agents.network.general import general_features
-from shapes_agents.network.transfer import transferred
+from shapes_agents.features import feature_layer
+from shapes_agents.transfer import transferred
+from shapes_env.agents.loading import load, names_no_game
+from shapes_env.agents.network import Agent
+from shapes_env.agents.network.forward import Layer
+from shapes_env.agents.network.general import general_features
 from shapes_env.base.errors import InputError
 from shapes_env.rules import TRIANGLE
 from shapes_training.config.files import load_config

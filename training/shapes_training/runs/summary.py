@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-from shapes_agents.loading import pretrained_for
+from shapes_env.agents.loading import pretrained_for
 from shapes_env.game.names import COMPILED
 from shapes_training.evaluation.matches import evaluate_each
 from shapes_training.run_folder import Run

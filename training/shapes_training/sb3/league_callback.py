@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from shapes_agents.adapters import from_sb3
-from shapes_agents.loading import AgentSpec
+from shapes_env.agents.loading import AgentSpec
 from shapes_env.base.errors import InputError, whole_number
 from shapes_training.monitoring.recorder import Recorder
 from shapes_training.run_folder import Row

@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from shapes_agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.documents import lowered
 from shapes_env.base.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from shapes_agents.network.agent import Agent
+from shapes_env.agents.network.agent import Agent
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.runner import CALLER
 from shapes_env.engine.storage import GameStorage

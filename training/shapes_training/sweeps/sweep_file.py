@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from shapes_agents.specs import Spec
+from shapes_env.agents.specs import Spec
 from shapes_env.base.documents import KeyPath, lowered, read_document
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.schema import Count, Section, converted, validated

@@ -1,0 +1,11 @@
+"""Networks that were trained with torch or Stable-Baselines3, as policies."""
+
+from shapes_env.base.installation import explaining_missing_libraries
+
+with explaining_missing_libraries():
+    from shapes_env.agents.foreign.sb3_policy import SB3Policy as SB3Policy
+    from shapes_env.agents.foreign.sb3_policy import from_sb3
+    from shapes_env.agents.foreign.torch_policy import TorchPolicy as TorchPolicy
+    from shapes_env.agents.foreign.torch_policy import from_torch
+
+__all__ = ["from_sb3", "from_torch"]

@@ -1,1 +1,0 @@
-"""Players that were made elsewhere, and the export of our own."""

@@ -1,0 +1,163 @@
+"""From a name, a file or a function's address to a policy. Everything that takes an agent comes through here.
+
+Each kind of agent is imported when it is first asked for, since numba, torch and ONNX are slow to import.
+"""
+
+import inspect
+import os
+import re
+import traceback
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from shapes_env.agents.foreign.user_code import import_policy
+from shapes_env.agents.heuristic import Heuristic
+from shapes_env.agents.specs import NAMES, Spec
+from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
+from shapes_env.base.option_kinds import like
+from shapes_env.game.policies import Policy, rules_for, under, untrained_note
+from shapes_env.rule_options import Rules
+
+if TYPE_CHECKING:
+    from shapes_env.agents.network.agent import Agent
+
+AgentSpec: TypeAlias = str | os.PathLike[str] | Policy
+
+AGENT_FILE = "agent.safetensors"
+"""The agent's name in a run folder."""
+
+PRETRAINED = Path(__file__).parent / "pretrained"
+
+_PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
+
+
+def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -> Policy:
+    """The `policy(observations, masks)` that `spec` names. It warns if an agent was not trained for the rules.
+
+    Args:
+        spec: A name such as `"pretrained"`, a run folder, an agent file, an SB3 zip, an ONNX file or
+            `"file.py:policy"`, each with optional settings as in `"pretrained,sample=true"`. Or a policy itself.
+        **rule_options: Fields of `Rules`. Those left out are the ones in the agent's file, or the standard ones.
+    """
+    return load_all([spec], num_players=num_players, **rule_options)[1][0]
+
+
+def load_for(spec: AgentSpec, rules: Rules) -> Policy:
+    """`load`, for a game whose rules are settled."""
+    return _seated(_opened(spec), rules)
+
+
+def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
+    """The rules of one table, and its players. The first agent that records rules supplies the defaults."""
+    rules_for([], **options)  # refuse bad options before any file is opened
+    opened = [_opened(spec) for spec in specs]
+    rules = rules_for(opened, **options)
+    return rules, [_seated(each, rules) for each in opened]
+
+
+def names_no_game(spec: str) -> bool:
+    """Whether `spec` is a name, which stands for a player at any table, and not a file or a function."""
+    return Spec.parse(spec).name is not None
+
+
+def pretrained(rules: Rules) -> "Agent":
+    """The best shipped agent for these rules: a specialist for two players and nine squares, else the general one."""
+    return _shipped("players2" if (rules.num_players, rules.goal) == (2, 9) else "general").under(rules)
+
+
+def pretrained_for(rules: Rules) -> "Agent | None":
+    """The shipped agent, if it was trained under these rules."""
+    agent = pretrained(rules)
+    return agent if untrained_note(agent, rules) is None else None
+
+
+@cache
+def _shipped(weights: str) -> "Agent":
+    return replace(_agent(Spec({}), PRETRAINED / f"{weights}.safetensors"), name="pretrained")
+
+
+def _opened(given: AgentSpec) -> Spec | Policy:
+    """The policy, unless it is given by a name. What a name stands for depends on the rules."""
+    if callable(given):
+        return given
+    spec = Spec.parse(given)
+    return _from_outside(spec) if spec.name is None else spec
+
+
+def _seated(opened: Spec | Policy, rules: Rules) -> Policy:
+    policy = _by_name(opened, rules) if isinstance(opened, Spec) else under(opened, rules)
+    if (note := untrained_note(policy, rules)) is not None:
+        warnings.warn(note, UntrainedRulesWarning, stacklevel=_levels_to_caller())
+    return policy
+
+
+def _levels_to_caller() -> int:
+    """The `stacklevel` at which a warning names the first line outside Shapes."""
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return next((level for level, module in enumerate(modules) if module.partition(".")[0] not in _PACKAGES), 1)
+
+
+def _by_name(spec: Spec, rules: Rules) -> Policy:
+    if spec.name == "heuristic":
+        return Heuristic(rules, **_settings(spec, Heuristic(rules).thresholds))
+    if spec.name == "lookahead":
+        from shapes_env.agents.lookahead import Lookahead
+
+        return Lookahead(rules, **_settings(spec, {"depth": Lookahead.depth}))
+    if spec.name == "pretrained":
+        return replace(pretrained(rules), **_settings(spec, {"sample": False}))
+    _settings(spec, {})
+    if spec.name == "optimal":
+        from shapes_env.solver.solving import OptimalPolicy
+
+        return OptimalPolicy(rules)
+    from shapes_env.engine.built_ins import BuiltIn
+
+    return BuiltIn(str(spec.name), rules)
+
+
+def _from_outside(spec: Spec) -> Policy:
+    if spec.attribute is not None:
+        _settings(spec, {})
+        return import_policy(spec.path or str(spec.module), spec.attribute)
+    path = spec.path
+    assert path is not None
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        if (start := re.match(r"(\w+)[,; ]", str(path))) and start[1].lower() in NAMES:
+            raise InputError(f"Cannot read {str(path)!r}: write each setting as ,key=value after the agent's name.")
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no agent file or run folder at {path}.")
+        raise InputError(f"Unknown agent {str(path)!r}: it is no name and no file. {suggestion(path, NAMES)}")
+    if path.suffix == ".py":
+        raise InputError(f"Name the policy in that file, as in {path}:policy.")
+    if path.suffix.lower() == ".zip" and path.is_file():
+        from shapes_env.agents.foreign.sb3_file import read_sb3
+
+        settings = _settings(spec, {"sample": False, "illegal_action": None, "vecnormalize": None})
+        settings["vecnormalize"] = spec.vecnormalize
+        return read_sb3(path, **settings)
+    if path.suffix.lower() == ".onnx" and path.is_file():
+        from shapes_env.agents.foreign.onnx_file import OnnxPolicy
+
+        return OnnxPolicy(path, **_settings(spec, {"sample": False, "illegal_action": None}))
+    if path.is_dir() and not (path / AGENT_FILE).exists():
+        raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
+    return replace(_agent(spec, path / AGENT_FILE if path.is_dir() else path), name=str(path))
+
+
+def _agent(spec: Spec, path: Path) -> "Agent":
+    from shapes_env.agents.network.agent_file import read_agent
+
+    return replace(read_agent(path), **_settings(spec, {"sample": False}))
+
+
+def _settings(spec: Spec, defaults: dict[str, Any]) -> dict[str, Any]:
+    for key in spec.settings:
+        if key not in defaults:
+            hint = suggestion(key, defaults) if defaults else "It takes none."
+            raise InputError(f"Unknown setting {key!r} in the agent {spec}. {hint}")
+    return {key: like(defaults[key], f"{key} in {spec}", value) for key, value in spec.settings.items()}

@@ -1,0 +1,155 @@
+"""A trained agent: plain weights, played on the CPU."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from shapes_env.agents.network.forward import Forward, Layer, compile_network
+from shapes_env.agents.network.general import GeneralNetwork
+from shapes_env.base.arrays import Array
+from shapes_env.base.errors import InputError
+from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import check_fits
+from shapes_env.rule_options import Rules
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,  # x times its sigmoid, in a form that cannot overflow
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Agent:
+    """A policy that plays its most likely legal action or, with `sample`, returns its probabilities."""
+
+    rules: Rules
+    """The game whose observations it takes."""
+    features: Layer = field(repr=False)
+    """Its outputs are clipped to lie from 0 to 1."""
+    actor: tuple[Layer, ...] = field(repr=False)
+    critic: tuple[Layer, ...] = field(repr=False)
+    """It ends in one value for each player, starting with the mover."""
+    activation: str
+    provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The config, steps and version that made it."""
+    sample: bool = False
+    """Whether a call gives `(n, num_actions)` probabilities, and not `(n,)` actions."""
+    name: str = "agent"
+    threaded: bool = True
+    """Whether a large batch is shared among the cores."""
+    critic_gives_odds: bool = field(default=False, repr=False)
+    """Whether the critic ends in logits of the players' win probabilities, and not in their expected rewards."""
+    general: GeneralNetwork | None = field(default=None, repr=False)
+    """The network for every table that these layers were folded from, if any."""
+    trained_for: GameMix | None = field(default=None, repr=False)
+    """The games that it learned. None means just `rules`."""
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    def under(self, rules: Rules) -> Self:
+        """The same player under other `rules`. An ordinary network needs the same observations and actions."""
+        if rules == self.rules:
+            return self
+        moved = replace(self, rules=rules, trained_for=self.trained_for or GameMix.of(self.rules))
+        if self.general is None:
+            check_fits(self, rules)
+            return moved
+        features, actor, critic = self.general.folded(rules)
+        return replace(moved, features=features, actor=actor, critic=critic)
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        logits: Array = np.where(masks, self._compiled(self._actor, observations), np.float32(-np.inf))
+        if not self.sample:
+            return np.asarray(logits.argmax(axis=1))
+        weights = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
+        return np.asarray(weights / np.add.reduce(weights.T.copy())[:, None])
+
+    def values(self, observations: Array) -> Array:
+        """The critic's `(n, players)` expected rewards: the mover's, then in playing order. A win pays 1."""
+        return self._compiled(self._critic, observations)
+
+    def forward(self, observations: Array) -> tuple[Array, Array]:
+        """The actor's unmasked logits and the critic's values, in plain NumPy.
+
+        This is the definition. Play uses the compiled form in `forward.py`, which tests hold equal to it.
+        """
+        weight, bias = self.features
+        features = np.clip(observations @ weight.T + bias, 0, 1)
+
+        def through(layers: tuple[Layer, ...]) -> Array:
+            outputs: Array = features
+            for weight, bias in layers[:-1]:
+                outputs = _ACTIVATIONS[self.activation](outputs @ weight.T + bias)
+            weight, bias = layers[-1]
+            return np.asarray(outputs @ weight.T + bias)
+
+        logits, values = through(self.actor), through(self.critic)
+        if self.critic_gives_odds:
+            weights, players = np.exp(values - values.max(axis=1, keepdims=True)), self.rules.num_players
+            values = (players * weights / weights.sum(axis=1, keepdims=True) - 1) / (players - 1)
+        return logits, values
+
+    def tensors(self) -> dict[str, Array]:
+        """All weights, under the names that they have in an agent file."""
+        source = self.general or self
+        layers = {"features": source.features}
+        for network, stack in (("actor", source.actor), ("critic", source.critic)):
+            layers |= {f"{network}.{depth}": layer for depth, layer in enumerate(stack)}
+        return {
+            f"{name}.{part}": array
+            for name, layer in layers.items()
+            for part, array in zip(("weight", "bias"), layer, strict=True)
+        }
+
+    def with_tensors(self, tensors: Mapping[str, Array]) -> Self:
+        """An agent of the same kind and rules, with the weights in `tensors`."""
+        if self.general is None:
+            return self.from_tensors(tensors, self.rules, self.activation, critic_gives_odds=self.critic_gives_odds)
+        general = GeneralNetwork(*layers_of(tensors))
+        return self.from_general(general, self.rules, self.activation, trained_for=self.trained_for)
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Array], rules: Rules, activation: str, **others: Any) -> Self:
+        """An agent for `rules` from the `tensors` of an ordinary network. `activation` and `others` are fields."""
+        return cls(rules, *layers_of(tensors), activation, **others)
+
+    @classmethod
+    def from_general(cls, general: GeneralNetwork, rules: Rules, activation: str, **others: Any) -> Self:
+        """An agent that is `general`, folded for `rules`. `activation` and `others` are fields."""
+        return cls(rules, *general.folded(rules), activation, critic_gives_odds=True, general=general, **others)
+
+    @cached_property
+    def _actor(self) -> Forward:
+        return compile_network(self.features, self.actor, self.activation)
+
+    @cached_property
+    def _critic(self) -> Forward:
+        return compile_network(self.features, self.critic, self.activation, self.critic_gives_odds)
+
+    def _compiled(self, network: Forward, observations: Array) -> Array:
+        inputs = np.require(observations, np.float32, ["C", "W"])
+        if inputs.shape[1:] != (self.rules.observation_size,):
+            raise InputError(
+                f"{self.name} was made for {self.rules.num_players} players and takes observations of shape "
+                f"(n, {self.rules.observation_size}), not {inputs.shape}."
+            )
+        return network(inputs, self.threaded)
+
+
+def layers_of(tensors: Mapping[str, Array]) -> tuple[Layer, tuple[Layer, ...], tuple[Layer, ...]]:
+    """The features, the actor and the critic, from what `Agent.tensors` gave."""
+
+    def layer(name: str) -> Layer:
+        return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+
+    def stack(network: str) -> tuple[Layer, ...]:
+        depth = sum(name.startswith(f"{network}.") for name in tensors) // 2
+        return tuple(layer(f"{network}.{index}") for index in range(depth))
+
+    return layer("features"), stack("actor"), stack("critic")

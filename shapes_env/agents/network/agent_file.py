@@ -1,0 +1,64 @@
+"""The agent file: an `Agent`'s weights, with its rules and origin as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapes_env.agents.network.agent import Agent, layers_of
+from shapes_env.agents.network.forward import compile_network
+from shapes_env.agents.network.general import GeneralNetwork
+from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
+from shapes_env.base.arrays import Array
+from shapes_env.base.errors import InputError
+from shapes_env.game.mix import GameMix
+from shapes_env.migrations import AGENT_VERSION, check_options_known, upgrade_agent
+from shapes_env.rule_options import Rules
+
+_GENERAL, _CRITIC_LOGITS = "general", "odds"
+"""The values of the key `network`. It is null for an ordinary network whose critic ends in expected rewards."""
+
+
+def write_agent(agent: Agent, path: Path) -> None:
+    details: dict[str, Any] = {"activation": agent.activation, "provenance": agent.provenance}
+    if agent.general is None:
+        details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_odds else None}
+    else:
+        games = agent.trained_for or GameMix.of(agent.rules)
+        details |= {"rules": games.main.as_dict(), "network": _GENERAL, "games": games.lists()}
+    write_tensors(path, "agent", AGENT_VERSION, agent.tensors(), details)
+
+
+def read_agent(path: Path) -> Agent:
+    tensors, details = read_tensors(path, "agent", AGENT_VERSION)
+    check_options_known(str(path), details.get("rules"))
+    try:
+        agent = _agent(tensors, upgrade_agent(details))
+        if sound := _layers_fit(agent):
+            compile_network(agent.features, agent.actor, agent.activation)
+    except (LookupError, TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise InputError(f"{path} is damaged: its weights do not make a network for its rules.")
+    return agent
+
+
+def _agent(tensors: dict[str, Array], details: dict[str, Any]) -> Agent:
+    rules, activation, provenance = Rules.of(**details["rules"]), details["activation"], details["provenance"]
+    if details["network"] == _GENERAL:
+        general, games = GeneralNetwork(*layers_of(tensors)), GameMix.of(rules, **details["games"])
+        return Agent.from_general(general, rules, activation, provenance=provenance, trained_for=games)
+    gives_logits = {None: False, _CRITIC_LOGITS: True}[details["network"]]
+    return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_odds=gives_logits)
+
+
+def _layers_fit(agent: Agent) -> bool:
+    for stack, outputs in ((agent.actor, agent.rules.num_actions), (agent.critic, agent.rules.num_players)):
+        width = agent.rules.observation_size
+        for weight, bias in (agent.features, *stack):
+            if bias.ndim != 1 or weight.shape != (len(bias), width):
+                return False
+            width = len(bias)
+        if not stack or width != outputs:
+            return False
+    return all(array.dtype == np.float32 and np.isfinite(array).all() for array in agent.tensors().values())

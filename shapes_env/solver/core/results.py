@@ -1,0 +1,137 @@
+"""What the grader returns. An *even share* is 1/2 of the games at a table of two, and 1/3 at a table of three."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from shapes_env.base.display import Block, Displayed, Table, interval_text
+from shapes_env.game.policies import Policy
+from shapes_env.rule_options import STANDARD
+from shapes_env.solver.core.mistakes import Losses
+
+_SEATS = ("first", "second", "third")
+
+
+@dataclass(frozen=True)
+class Score(Displayed):
+    """One policy's exact result against another, which takes every other seat.
+
+    Attributes:
+        score: The first policy's share of games won, from 0 to 1. Seats rotate, and an endless game counts as an
+            even share: 1/2 with two players, and 1/3 with three.
+        by_seat: That score in each seat, from the one that moves first.
+        error_estimate: An estimate of how far `score` is from the true one, on the same scale.
+    """
+
+    score: float
+    by_seat: tuple[float, ...]
+    error_estimate: float
+
+    def describe(self) -> list[Block]:
+        seats = " ".join(f"Moving {seat}: {score:.6f}." for seat, score in zip(_SEATS, self.by_seat, strict=False))
+        even = f"An even share is {1 / len(self.by_seat):.3g}."
+        return [f"Score {self.score:.6f} (error {self.error_estimate:.0e}). {even} {seats}"]
+
+    def _cells(self) -> dict[str, str]:
+        seats = {f"moving {seat}": f"{score:.6f}" for seat, score in zip(_SEATS, self.by_seat, strict=False)}
+        return {"score": f"{self.score:.6f}", **seats, "error": f"{self.error_estimate:.0e}"}
+
+
+@dataclass(frozen=True)
+class Exploitability(Displayed):
+    """How much the best response to a policy gains.
+
+    Attributes:
+        exploitability: The best response's share of games won minus an even share, with the policy in every other
+            seat. It is 0 for perfect play, and at most 0.5 with two players.
+        error_estimate: An estimate of how far that is from the true figure, on the same scale.
+        best_response: The policy that gains it.
+    """
+
+    exploitability: float
+    error_estimate: float
+    best_response: Policy = field(repr=False)
+    _start: Any = field(default=None, repr=False, compare=False)
+    """The values behind it, from which the next call can start."""
+
+    def describe(self) -> list[Block]:
+        return [
+            f"Exploitability {self.exploitability:.6f} (error {self.error_estimate:.0e}). "
+            "That is what the best response wins above an even share, so 0 is perfect."
+        ]
+
+    def _cells(self) -> dict[str, str]:
+        return {"exploitability": f"{self.exploitability:.6f}", "error": f"{self.error_estimate:.0e}"}
+
+
+@dataclass(frozen=True)
+class Grade(Displayed):
+    """A policy's exact grade. `print` and a notebook show it with its costliest mistakes.
+
+    Attributes:
+        score_vs_optimal: The policy's share of games won against `optimal`, from 0 to 1, with seats rotating.
+            Perfect play scores 0.5 with two players.
+        exploitability: The best response's share of games won minus an even share, with the policy in every other
+            seat. It is 0 for perfect play.
+        error_estimate: The larger of the two figures' estimated errors, on their scale.
+        losses: Which moves give away the score.
+        best_response: The policy that wins the most against this one.
+    """
+
+    score_vs_optimal: float
+    exploitability: float
+    error_estimate: float
+    losses: Losses = field(repr=False)
+    best_response: Policy = field(repr=False)
+
+    def describe(self) -> list[Block]:
+        players = getattr(self.best_response, "rules", STANDARD).num_players
+        best = "0.5 is perfect" if players == 2 else f"an even share is {1 / players:.6f}"
+        rows = [
+            ["score against optimal", f"{self.score_vs_optimal:.6f}", best],
+            ["exploitability", f"{self.exploitability:.6f}", "0 is perfect"],
+            ["error estimate", f"{self.error_estimate:.0e}", ""],
+        ]
+        return [Table("The exact grade.", ["figure", "value", ""], rows), *self.losses.describe()]
+
+    def _cells(self) -> dict[str, str]:
+        kinds = self.losses.by_kind
+        return {
+            "score against optimal": f"{self.score_vs_optimal:.6f}",
+            "exploitability": f"{self.exploitability:.6f}",
+            "error": f"{self.error_estimate:.0e}",
+            "most is lost by": max(kinds, key=kinds.__getitem__) if self.losses.costliest else "no mistake",
+        }
+
+
+@dataclass(frozen=True)
+class QuickGrade(Displayed):
+    """A policy's score against `optimal`, estimated from a sample of games.
+
+    Attributes:
+        score_vs_optimal: The policy's share of games won, from 0 to 0.5, which is perfect. Seats alternate.
+        interval: The low and high end of its 95% interval. That allows for a costly slip that the sample missed, so it
+            reaches further down than up.
+    """
+
+    score_vs_optimal: float
+    interval: tuple[float, float]
+
+    def describe(self) -> list[Block]:
+        return [
+            f"Score against optimal {self.score_vs_optimal:.5f}, where 0.5 is perfect. "
+            f"The 95% interval is {interval_text(self.interval, 5)}."
+        ]
+
+    def _cells(self) -> dict[str, str]:
+        score = f"{self.score_vs_optimal:.6f}"
+        return {"score against optimal": score, "95% interval": interval_text(self.interval, 6)}
+
+
+Result: TypeAlias = Score | Exploitability | Grade | QuickGrade
+
+
+def grades_table(title: str, results: Iterable[tuple[str, Result]]) -> Table:
+    """A row for each agent's name and result. The results are of one kind."""
+    rows = [{"agent": name} | result._cells() for name, result in results]
+    return Table(title, list(rows[0]), [list(row.values()) for row in rows])

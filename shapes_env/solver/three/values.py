@@ -1,0 +1,130 @@
+"""One player's rewards in a three-player game on capped hands, by value iteration.
+
+That player is the *first*, and a turn's *place* counts from theirs. A round of backups goes from the last place to the
+first. Each reads one array and writes another, so threads can share it in any way without changing the result.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress
+from shapes_env.engine.kernels.jit import in_threads, split_evenly
+from shapes_env.solver.core.kernels import three as kernels
+from shapes_env.solver.core.machine import useful_threads
+from shapes_env.solver.core.pairing import TOLERANCE, Pairing, converges
+from shapes_env.solver.core.solution import win_probability
+from shapes_env.solver.three.tables import Choices, Grids
+
+PLACES = range(3)
+
+ON_WIN = np.array([1, -0.5, -0.5], np.float32)
+"""The first player's reward, by the place of the winner."""
+
+
+@dataclass(frozen=True)
+class Values:
+    grids: Grids
+    """From the first player on."""
+    rewards: Sequence[Array]
+    """By the place of the mover: the first player's expected reward, `[mover, last, next]`."""
+
+    @classmethod
+    def new(cls, grids: Grids) -> Self:
+        # Starting from zero is what makes an endless game count as an even share.
+        return cls(grids, [np.zeros(grids.turned(place - 1).shape, np.float32) for place in PLACES])
+
+    def on(self, grids: Grids) -> "Values":
+        """A copy for other grids. As a start, it is only for games that must end: they have one solution."""
+        hands = [own.numbers(other.hands) for own, other in zip(self.grids, grids, strict=True)]
+        rewards = [
+            array.take(hands[place], axis=0).take(hands[place - 1], axis=1).take(hands[place - 2], axis=2)
+            for place, array in enumerate(self.rewards)
+        ]
+        return Values(grids, rewards)
+
+    @property
+    def by_seat(self) -> tuple[float, ...]:
+        """The first player's win probability from each seat."""
+        return tuple(win_probability(np.array([self.rewards[-seat][0, 0, 0] for seat in PLACES]), 3).tolist())
+
+    def of_all(self, observations: Array) -> Array:
+        """Where all three play alike, the `ValueFunction` of positions with no gift waiting."""
+        cells = self.grids.cells(observations, (0, 2, 1))
+        return np.stack([self.rewards[-seats_on].reshape(-1)[cells] for seats_on in PLACES], axis=1)
+
+    def rounds(self, choices: Sequence[Choices], plays_best: bool, threads: int) -> Iterator[Array]:
+        """Back up round after round, and yield how far each moved the positions that hold no circles.
+
+        If the first player `plays_best`, their choices are improved as it goes.
+        """
+        turns, room = [each.turn for each in choices], np.empty(self.grids.positions, np.float32)
+        threads = useful_threads(threads, room.size)
+        mover, following, last = (grid.width for grid in self.grids)
+        watched = self.rewards[0][::mover, ::last, ::following]
+
+        def back_up(place: int) -> None:
+            after, best = self.rewards[(place + 1) % 3], plays_best and place == 0
+            before = room.reshape(after.shape)
+            on_win = np.roll(ON_WIN, -place)
+            _in_pieces(kernels.back_up, (turns[place], best, on_win, after, before), len(after), threads)
+            transpose(before.reshape(len(before), -1), self.rewards[place], threads)
+
+        while True:
+            earlier = watched.copy()
+            for place in reversed(PLACES):
+                back_up(place)
+            yield np.abs(watched - earlier)
+
+    def settle(
+        self,
+        choices: Sequence[Choices],
+        plays_best: bool,
+        threads: int,
+        on_progress: OnProgress,
+        tolerance: float = TOLERANCE,
+    ) -> bool:
+        """Back up until they settle, or until it is plain that they will not. Tells whether they did."""
+        largest = (float(changes.max()) for changes in self.rounds(choices, plays_best, threads))
+        return converges(largest, tolerance, on_progress)
+
+
+@dataclass(frozen=True)
+class PairingOfThree(Pairing):
+    values: Values
+    choices: Sequence[Choices]
+    """By place."""
+
+    @property
+    def grids(self) -> Grids:
+        return self.values.grids
+
+    @property
+    def by_seat(self) -> tuple[float, ...]:
+        return self.values.by_seat
+
+    @property
+    def start(self) -> Values:
+        return self.values
+
+    @property
+    def _turns_to_sample(self) -> int:
+        return self.grids.positions
+
+    def _values_at(self, place: int, observations: Array) -> Array:
+        """The first player's reward stands in every column, since a turn moves theirs. A waiting gift is ignored."""
+        rewards = self.values.rewards[place].reshape(-1)[self.grids.turned(place).cells(observations, (0, 2, 1))]
+        return np.repeat(rewards[:, None], 3, axis=1)
+
+
+def transpose(matrix: Array, target: Array, threads: int) -> None:
+    """Write the transpose of `matrix` into `target`, which may have any shape of that size."""
+    rows = target.reshape(matrix.shape[::-1])
+    _in_pieces(kernels.transpose, (matrix, rows), len(rows), threads)
+
+
+def _in_pieces(kernel: Callable[..., None], arguments: tuple[object, ...], count: int, threads: int) -> None:
+    in_threads(lambda piece: kernel(*arguments, *piece), split_evenly(count, threads))

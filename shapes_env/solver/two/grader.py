@@ -1,0 +1,186 @@
+"""Grading for two players: the grids that a game needs, its values, and the losses in it."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress, ignore, progress
+from shapes_env.engine.kernels.jit import in_threads
+from shapes_env.game.encoding import observations_of
+from shapes_env.game.policies import Policy
+from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
+from shapes_env.solver.core.costs import action_costs
+from shapes_env.solver.core.grader import Grader, grids_in_play
+from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
+from shapes_env.solver.core.kernels.common import CERTAIN
+from shapes_env.solver.core.losses import Part, losses_in, sum_losses
+from shapes_env.solver.core.mistakes import Losses
+from shapes_env.solver.core.solution import OPTIMAL
+from shapes_env.solver.two.fitting import fitted_caps
+from shapes_env.solver.two.iteration import count_visits, iterate
+from shapes_env.solver.two.solution import Solution, solve_for_two
+from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo, tabulate
+
+_TOLERANCE = 2e-6
+
+_WORTH_WIDENING = 2e-5
+"""Where the hands that the grids left out cause more error than this, the game is worked out again with them."""
+
+_OCTAGON_MATTERS = 4e-6
+"""In win probability. A smaller gain is left out, and goes into the error estimate."""
+
+_RARE = 1e-12
+"""Positions that arise less often than this in a game are left out."""
+
+
+@dataclass(frozen=True)
+class GraderOfTwo(Grader[Solution, Array]):
+    """A policy's choices are the `exchange_probs` of its `Side`."""
+
+    _reached: dict[int, tuple[Grid, Grid]] = field(default_factory=dict)
+    """By a policy's id, the grids of its game against `optimal`. Both halves of a grade need them."""
+
+    # Two arrays of values, two of policies, and three more while the losses are counted.
+    bytes_a_position = 32
+
+    def __post_init__(self) -> None:
+        smallest = Grid.within(self.rules, self.caps or replace(Caps.for_rules(self.rules), triangles=3, octagons=0))
+        self.require_room((smallest, smallest))
+
+    def play(self, policy: Policy, against: Policy) -> PairingOfTwo:
+        play = partial(self._play_on, policy, against)
+        return self._widened_if_need_be(play(*self._grids_for(policy, against)), play)
+
+    def respond(self, policy: Policy, start: tuple[Side, Side] | None) -> PairingOfTwo:
+        """The policy is first here, and the best response second."""
+        own_start, responder_start = start or (self._solution.side, self._solution.side)
+        if start and self.caps is None and own_start.grid.circles == self._widest.circles:
+            grid = own_start.grid  # it was fitted to a similar policy
+        else:
+            grid, _ = self._grids_against_optimal(policy)
+        responder, passed_up = self._responder_for(policy, grid)
+
+        def respond(own: Grid, other: Grid) -> PairingOfTwo:
+            (exchange_probs,) = self.choices({0: policy}, (own, other))
+            sides = own_start.on(own, other, self.threads, exchange_probs), responder_start.on(other, own, self.threads)
+            settled = self._settle(sides, "Finding the best response")
+            policies = policy, TableOfTwo.best_of("best response", sides[1], self.threads)
+            return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,), passed_up=passed_up)
+
+        return self._widened_if_need_be(respond(grid, responder), respond)
+
+    def start_from(self, solved: Solution) -> None:
+        """`respond` starts from perfect play unless it is given other values."""
+
+    def count_losses(self, policy: Policy, solved: Solution, grids: tuple[Grid, ...]) -> tuple[PairingOfTwo, Losses]:
+        grid, responder = grids
+        _, optimal_grid = self._grids_against_optimal(policy)
+        play = partial(self._play_on, policy, solved._table)
+        pairing = play(grid, responder if optimal_grid.octagons <= responder.octagons else optimal_grid)
+        with progress("Counting the losses", self.shows_progress) as on_progress:
+            # Each of these keeps one core busy. The first may call the policy, so it stays in the caller's thread.
+            jobs: list[Callable[[], Any]] = [lambda: pairing.error, lambda: count_visits(*pairing.sides, on_progress)]
+            _, visits = in_threads(operator.call, jobs) if self.threads > 1 else map(operator.call, jobs)
+        if (widened := self._widened_if_need_be(pairing, play)) is not pairing:
+            pairing, visits = widened, count_visits(*widened.sides, ignore)
+        losses_against = partial(_losses_against, pairing.sides[0], visits, solved)
+        return pairing, sum_losses(losses_against, len(visits), self.threads)
+
+    def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Array:
+        grid, other = grids
+        return tabulate(policy, grid, other, on_progress, self.threads)
+
+    @cached_property
+    def _solution(self) -> Solution:
+        return solve_for_two(self.rules, threads=self.threads)
+
+    @cached_property
+    def _widest(self) -> Grid:
+        if self.caps is not None:
+            return Grid.within(self.rules, self.caps)
+        caps = fitted_caps(self.rules, self.threads)
+        triangles = min(caps.triangles + 2 * self.rules.prices[TRIANGLE], MAX_CAP)
+        return Grid.within(self.rules, replace(caps, triangles=triangles))
+
+    def _grids_for(self, policy: Policy, against: Policy) -> tuple[Grid, Grid]:
+        return (self._widest, self._widest) if self.caps else grids_in_play(self._widest, (policy, against))
+
+    def _grids_against_optimal(self, policy: Policy) -> tuple[Grid, Grid]:
+        if id(policy) not in self._reached:
+            self._reached[id(policy)] = self._grids_for(policy, self._solution._table)
+        return self._reached[id(policy)]
+
+    def _play_on(self, policy: Policy, against: Policy, grid: Grid, other: Grid) -> PairingOfTwo:
+        own_probs, other_probs = self.choices({0: policy, 1: against}, (grid, other))
+        must_end = any(isinstance(each, TableOfTwo) and each.name == OPTIMAL for each in (policy, against))
+        if must_end:
+            start, threads = self._solution.side, self.threads
+            sides = start.on(grid, other, threads, own_probs), start.on(other, grid, threads, other_probs)
+        else:
+            sides = Side.new(grid, other, own_probs), Side.new(other, grid, other_probs)
+        return PairingOfTwo(sides, policies=(policy, against), settled=self._settle(sides, "Scoring"))
+
+    def _settle(self, sides: tuple[Side, Side], task: str) -> bool:
+        with progress(task, self.shows_progress) as on_progress:
+            return iterate(*sides, self.threads, on_progress, everywhere=False, tolerance=_TOLERANCE)
+
+    def _widened_if_need_be(self, pairing: PairingOfTwo, again: Callable[[Grid, Grid], PairingOfTwo]) -> PairingOfTwo:
+        """The pairing, or one on wider grids if its players turned out to leave them."""
+        if self.caps is not None or pairing.error.beyond_lines <= _WORTH_WIDENING:
+            return pairing
+        reached = grids_in_play(self._widest, pairing.policies, generous=True)
+        own, other = (grid.joined(more) for grid, more in zip(pairing.grids, reached, strict=True))
+        # Without room, its error estimate is still true.
+        return again(own, other) if self.has_room((own, other)) else pairing
+
+    def _responder_for(self, policy: Policy, grid: Grid) -> tuple[Grid, float]:
+        """The best response's grid, and what it passes up if that has no octagon."""
+        if self.caps is not None:
+            return self._widest, 0.0
+        # Spare triangles are of no use to the responder, but the policy sees them, and may go wrong.
+        responder = self._widest.for_best_play(spare=2)
+        gain = self._gain_by_octagons(policy, grid, responder)
+        return (responder, 0.0) if gain > _OCTAGON_MATTERS else (responder.with_octagons(0), gain)
+
+    def _gain_by_octagons(self, policy: Policy, grid: Grid, responder: Grid) -> float:
+        """What octagons add to the best response in a game with low caps, which takes little time.
+
+        Even where perfect play buys none, one may confuse the policy. Only asking the policy can show that.
+        """
+        rules, start, threads = self.rules, self._solution.side, self.threads
+        if rules.prices[SQUARE] >= rules.goal:
+            return 0.0
+        grid, responder = (replace(each, circles=rules.prices[CIRCLE] + 1) for each in (grid, responder))
+        responder = responder.with_triangles(np.minimum(responder.triangles, rules.prices[TRIANGLE] + 2))
+        exchange_probs = tabulate(policy, grid, responder, ignore, threads)
+
+        def exploitability(responder: Grid) -> float:
+            own = start.on(grid, responder, threads, np.ascontiguousarray(exchange_probs[:, : responder.lines]))
+            other = start.on(responder, grid, threads)
+            # Both games stop early by the same margin, which then drops out of their difference.
+            iterate(own, other, threads, everywhere=False, tolerance=1e-4)
+            return (other.opening - own.opening) / 4
+
+        return max(0.0, exploitability(responder) - exploitability(responder.with_octagons(0)))
+
+
+def _losses_against(graded: Side, visits: Array, solution: Solution, line: int) -> Iterator[Part]:
+    """The losses against one line of the hands of `optimal`."""
+    rules, width = solution.rules, graded.other.width
+    exchange_probs = graded.exchange_probs[:, line]
+    optimal_probs = solution._table.exchange_probs(graded.grid, graded.other, line)
+    (cells,) = np.nonzero((visits[line] > _RARE) & (exchange_probs != optimal_probs).any(axis=0))
+    own_hands, other_circles = np.divmod(cells, width)
+    observations = observations_of(
+        rules, graded.grid.hands[own_hands], graded.other.hands[line * width + other_circles]
+    )
+
+    exchanges = exchange_probs[:, cells].T / CERTAIN
+    played = np.column_stack((1 - exchanges.sum(axis=1), exchanges)).clip(0)
+    costs = action_costs(solution.action_win_probabilities(observations))
+    yield losses_in(rules, observations, played * visits[line, cells][:, None], costs)

@@ -1,0 +1,175 @@
+"""Gauss-Seidel value iteration over pairs of capped hands, which threads share without changing its result.
+
+A *block* is all tiles between two groups of lines, with either player to move. It is small enough for the processor's
+cache. Blocks go from the end of the race back to its start, and so do the tiles in each. One pass then carries news
+from the end to the opening: only a setback, or a move within one line, reads a value from the pass before.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress, ignore
+from shapes_env.engine.kernels.jit import in_threads
+from shapes_env.rules import TRIANGLE
+from shapes_env.solver.core.grid import Grid
+from shapes_env.solver.core.kernels import two as kernels
+from shapes_env.solver.core.kernels.common import WINS
+from shapes_env.solver.core.machine import useful_threads
+from shapes_env.solver.core.pairing import MAX_ITERATIONS, TOLERANCE, converges
+from shapes_env.solver.two.tables import Side
+
+_Groups = tuple[int, int]
+
+
+def iterate(
+    first: Side,
+    second: Side,
+    threads: int,
+    on_progress: OnProgress = ignore,
+    everywhere: bool = True,
+    tolerance: float = TOLERANCE,
+) -> bool:
+    """Fill both sides' arrays until they settle, or until it is plain that they will not. Tells whether they did.
+
+    Unless they must settle `everywhere`, ordinary hands decide, which is enough for the opening's value. Tiles that
+    have settled are skipped, so the later iterations cost little. A side may play itself.
+    """
+    blocks = _blocks_of(first.grid, second.grid, mirrored=first is second)
+    players, first_changes = (first.player, second.player), _no_changes(first)
+    changes = first_changes, first_changes if first is second else _no_changes(second)
+    threads = useful_threads(threads, first.after.size)
+
+    def update(tiles: Array) -> None:
+        room = np.empty((6, first.grid.width * second.grid.width), np.float32)
+        kernels.update(players, changes, tiles, tolerance, room)
+
+    watched = np.ix_(everywhere | _is_ordinary(second.grid), everywhere | _is_ordinary(first.grid))
+
+    def changes_so_far() -> Array:
+        return np.stack((changes[0].total[watched], changes[1].total.T[watched]))
+
+    def largest_changes() -> Iterator[float]:
+        while True:
+            before = changes_so_far()
+            _run_blocks(blocks, update, threads)
+            yield float((changes_so_far() - before).max())
+
+    return converges(largest_changes(), tolerance, on_progress)
+
+
+def count_visits(graded: Side, optimal: Side, on_progress: OnProgress) -> Array:
+    """How many times a game the graded side is to move in each position, with seats alternating."""
+    first, second = (Side.new(side.grid, side.other, side.exchange_probs).player for side in (graded, optimal))
+    pending = np.zeros((optimal.grid.lines, graded.grid.lines)), np.zeros((graded.grid.lines, optimal.grid.lines))
+    for array in (first.after, second.after, *pending):
+        array[0, 0] = 0.5
+    tiles = np.concatenate([block.tiles for block in _blocks_of(graded.grid, optimal.grid)])[::-1].copy()
+    visits = np.zeros(first.after.shape, np.float32)
+    room = np.empty((4, graded.grid.width * optimal.grid.width), np.float32)
+    for _ in range(MAX_ITERATIONS):
+        moved = kernels.flow((first, second), pending, tiles, visits, room)
+        if moved < 1e-4:
+            break
+        on_progress(float(np.clip(-np.log10(moved) / 4, 0, 1)))
+    return visits
+
+
+def rough_solution(grid: Grid, threads: int) -> Side:
+    """Perfect play with hardly any circles, and to two digits. As a first guess, it saves a third of the work."""
+    narrow = replace(grid, circles=2)
+    side = Side.new(narrow, narrow)
+    iterate(side, side, threads, tolerance=1e-2)
+    return side
+
+
+def _is_ordinary(grid: Grid) -> Array:
+    """For each line, whether it has no octagon, and no more triangles than buy a square."""
+    _, triangles, _, octagons = grid.hands[:: grid.width].T
+    ordinary: Array = (triangles <= grid.rules.prices[TRIANGLE]) & (octagons == 0)
+    return ordinary
+
+
+def _no_changes(side: Side) -> kernels.Changes:
+    lines = side.other.lines, side.grid.lines
+    return kernels.Changes(total=np.zeros(lines), seen=np.full(lines, -np.inf))
+
+
+class Block(NamedTuple):
+    tiles: Array
+    """In order, rows of: which player moves, the mover's line, the other's line."""
+    waits_for: list[int]
+    """The earlier blocks that write what this one reads, or read what it writes."""
+
+
+def _blocks_of(first: Grid, second: Grid, mirrored: bool = False) -> list[Block]:
+    """All blocks, in an order that lets several run at once. With `mirrored`, both players share one array."""
+
+    def name(groups: _Groups) -> _Groups:
+        return (max(groups), min(groups)) if mirrored else groups
+
+    # Among blocks with the same sum, only a gift of a square leads from one to another. It changes a group by one,
+    # so the even ones can run together, and then the odd ones.
+    pairs = {name(pair) for pair in np.ndindex(first.groups[-1] + 1, second.groups[-1] + 1)}
+    ordered = sorted(pairs, key=lambda pair: (-sum(pair), pair[1] % 2, pair))
+    places = {pair: place for place, pair in enumerate(ordered)}
+
+    waits_for: list[set[int]] = [set() for _ in ordered]
+    first_moves, second_moves = _moves(first), _moves(second)
+    first_gifts, second_gifts = _groups_after_gifts(first), _groups_after_gifts(second)
+    for place, (one, two) in enumerate(ordered):
+        read = [(reached, second_gifts[two][gift]) for reached, gift in first_moves[one]]
+        read += [(first_gifts[one][gift], reached) for reached, gift in second_moves[two]]
+        for other in {places[name(pair)] for pair in read if WINS not in pair} - {place}:
+            waits_for[max(place, other)].add(min(place, other))
+    return [Block(_tiles(first, second, pair), sorted(waits)) for pair, waits in zip(ordered, waits_for, strict=True)]
+
+
+def _run_blocks(blocks: list[Block], work: Callable[[Array], None], threads: int) -> None:
+    """`work` on each block's tiles. The result is that of one thread going through them in order."""
+    finished = [Event() for _ in blocks]
+    places = iter(range(len(blocks)))
+
+    def take_blocks(_: int) -> None:
+        try:
+            for place in places:
+                for earlier in blocks[place].waits_for:
+                    finished[earlier].wait()
+                work(blocks[place].tiles)
+                finished[place].set()
+        except BaseException:  # such as Ctrl-C: the other threads must not wait for this one
+            for event in finished:
+                event.set()
+            raise
+
+    in_threads(take_blocks, range(threads))
+
+
+def _tiles(first: Grid, second: Grid, groups: _Groups) -> Array:
+    """For each line of the second player's: that player's moves against each of the first's, then the replies."""
+    first_lines = np.flatnonzero(first.groups == groups[0])[::-1]
+    second_lines = np.flatnonzero(second.groups == groups[1])[::-1]
+    twos, movers, ones = (each.ravel() for each in np.meshgrid(second_lines, [1, 0], first_lines, indexing="ij"))
+    return np.column_stack((movers, np.where(movers, twos, ones), np.where(movers, ones, twos)))
+
+
+def _moves(grid: Grid) -> list[set[tuple[int, int]]]:
+    """For each group, the groups that a move can reach, each with the gift that it makes."""
+    spans, moves = grid.spans, [set[tuple[int, int]]() for _ in range(grid.groups[-1] + 1)]
+    goes_on = spans.reached != WINS
+    groups = np.repeat(grid.groups, np.diff(spans.starts))
+    rows = np.column_stack((groups, grid.groups[spans.lines_reached], spans.gifts))[goes_on]
+    for group, reached, gift in rows.tolist():
+        moves[group].add((reached, gift))
+    return moves
+
+
+def _groups_after_gifts(grid: Grid) -> list[list[int]]:
+    """`[group][gift]`: the group after a gift is received, or WINS."""
+    lines = grid.given[np.unique(grid.groups, return_index=True)[1]]
+    groups: list[list[int]] = np.where(lines == WINS, WINS, grid.groups[lines]).tolist()
+    return groups

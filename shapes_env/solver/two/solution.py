@@ -1,0 +1,106 @@
+"""The solution of the two-player game."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shapes_env.base.arrays import Array
+from shapes_env.base.progress import progress
+from shapes_env.engine.planning import successors
+from shapes_env.game.encoding import hands_of
+from shapes_env.rule_options import Rules
+from shapes_env.solver.core import store
+from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.machine import thread_count
+from shapes_env.solver.core.pairing import too_long
+from shapes_env.solver.core.solution import OPTIMAL, Solved, as_counts
+from shapes_env.solver.two.fitting import fitted_caps, require_room_to_solve, solver_grid, undervaluation
+from shapes_env.solver.two.iteration import iterate, rough_solution
+from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo
+
+_EXACT_WITHIN = 2.5e-4
+"""In win probability. The manual promises 5e-4, which leaves room for the error of the trial games that measure it."""
+
+
+class Solution(Solved):
+    """Perfect play for two, from `solve`. All values assume that both play perfectly from the position on.
+
+    Observations are `(n, 8)` counts, the mover's hand first. A hand is `(circles, triangles, squares, octagons)`.
+
+    Attributes:
+        rules: The `Rules` that were solved.
+        caps: The largest hands that the solution tells apart.
+        error_estimate: The error that the caps and the stopping rule leave in `first_player_win_probability`.
+    """
+
+    source = "solution"
+    _table: TableOfTwo
+
+    def __init__(self, rules: Rules, caps: Caps, solved: store.Entry) -> None:
+        grid = solver_grid(rules, caps)
+        table = TableOfTwo(OPTIMAL, (grid, grid), solved.arrays["actions"])
+        super().__init__(table, caps, solved.details["error_estimate"], partial(solve_for_two, rules, caps))
+        self.side = Side(grid, grid, solved.arrays["after"])
+
+    def win_probability(self, me: Sequence[int], other: Sequence[int]) -> float:
+        """The probability that the mover, who holds `me`, wins. It is 1 or 0 where a hand has reached the goal."""
+        return self._win_probability_of(me, other)
+
+    def action_values(self, me: Sequence[int], other: Sequence[int]) -> dict[int, float]:
+        """The Q-values of a position: the mover's win probability, by legal action. A finished game has none."""
+        return self._action_values_of(me, other)
+
+    def is_exact(self, observations: Array) -> Array:
+        """`(n,)` bools: whether the win probability is right to within 5e-4.
+
+        It is false where a hand holds so many circles, or spendable octagons, that the caps undervalue it.
+        """
+        return np.asarray(self._cap_errors(as_counts(self.rules, observations)) <= _EXACT_WITHIN)
+
+    def actions_are_exact(self, observations: Array) -> Array:
+        """`(n,)` bools: the same for all Q-values of unfinished games. A sure win is exact, but a slip may not be."""
+        after = successors(observations, **self.rules.as_dict())
+        errors = np.zeros((len(observations), self.rules.num_actions))
+        np.add.at(errors, (after.parents, after.actions), after.probabilities * self._cap_errors(after.observations))
+        return np.asarray(errors.max(axis=1) <= _EXACT_WITHIN)
+
+    def _look_up(self, observations: Array) -> Array:
+        return self.side.values_to_other(observations)
+
+    def _action_rewards(self, observations: Array) -> Array:
+        return self.side.action_values(observations)
+
+    def _cap_errors(self, observations: Array) -> Array:
+        """The most by which the caps may have moved each mover's win probability."""
+        probabilities, hands = self.win_probabilities(observations), hands_of(observations)
+        undervalued = undervaluation(self.rules, self.caps, thread_count(None))
+        # A hand cannot be undervalued by more than it lacks of a certain win.
+        too_low = np.minimum(undervalued.of(hands[:, 0], hands[:, 1]), 1 - probabilities)
+        too_high = np.minimum(undervalued.of(hands[:, 1], hands[:, 0]), probabilities)
+        return np.where(self._is_over(observations), 0.0, np.maximum(too_low, too_high))
+
+
+def solve_for_two(rules: Rules, caps: Caps | None = None, threads: int | None = None) -> Solution:
+    """Computed at first use, and from the cache after that."""
+    threads = thread_count(threads)
+    caps = caps or fitted_caps(rules, threads)
+    return Solution(rules, caps, store.cached(solution_key(rules, caps), partial(compute, rules, caps, threads)))
+
+
+def solution_key(rules: Rules, caps: Caps) -> store.Key:
+    return store.Key("solution", rules, caps)
+
+
+def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
+    """Solve the game, without the cache."""
+    require_room_to_solve(rules, caps)
+    grid = solver_grid(rules, caps)
+    with progress("Solving the game") as on_progress:
+        side = rough_solution(grid, threads).on(grid, grid, threads)
+        if not iterate(side, side, threads, on_progress):
+            raise too_long(rules)
+        policy = TableOfTwo.best_of(OPTIMAL, side, threads)
+        error = PairingOfTwo((side, side), policies=(policy, policy), settled=True, best_places=(0, 1)).error.total
+    side.after.flags.writeable = policy.codes.flags.writeable = False
+    return store.Entry({"after": side.after, "actions": policy.codes}, {"error_estimate": error})

@@ -1,0 +1,203 @@
+"""The values and the policies of two players on capped hands."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress
+from shapes_env.engine.kernels.jit import in_threads
+from shapes_env.engine.outcomes import action_values
+from shapes_env.game.encoding import HAND_SIZE, MAX_COUNT, hands_of, masks_of, observations_of
+from shapes_env.game.policies import Policy, ask
+from shapes_env.rules import PAID_IN
+from shapes_env.solver.core.grader import POSITIONS_A_CALL
+from shapes_env.solver.core.grid import Grid
+from shapes_env.solver.core.kernels import two as kernels
+from shapes_env.solver.core.kernels.common import CERTAIN
+from shapes_env.solver.core.pairing import Pairing
+from shapes_env.solver.core.solution import TabularPolicy, win_probability
+
+PLAYS_BEST = np.zeros((0, 0, 0), np.uint16)
+
+_TURNS_A_SQUARE = 170_000
+"""For the error estimate. Shorter games need fewer turns for as many games."""
+
+_SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
+_UNPACKED = np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3
+
+
+@dataclass
+class Side:
+    """One player's half of a game on capped hands."""
+
+    grid: Grid
+    other: Grid
+    after: Array
+    """This player's expected reward with the other to move."""
+    exchange_probs: Array = field(default_factory=lambda: PLAYS_BEST)
+    """For each of the three exchanges, an array of how often it is played, with its last two axes joined."""
+
+    @classmethod
+    def new(cls, grid: Grid, other: Grid, exchange_probs: Array = PLAYS_BEST) -> "Side":
+        # Starting from zero is what makes an endless game count as half a win.
+        return cls(grid, other, np.zeros(grid.array_shape(other), np.float32), exchange_probs)
+
+    @property
+    def player(self) -> kernels.Player:
+        after = self.after.reshape(self.other.lines, -1)
+        return kernels.Player(after, self.grid.spans, self.other.given, self.exchange_probs, self.other.width)
+
+    def values_to_other(self, observations: Array) -> Array:
+        """The `ValueFunction` of positions in which the other player is to move."""
+        cells = _cells(observations, 1, self.grid, self.other)
+        own = self.after.reshape(-1)[cells]
+        return np.stack((-own, own), axis=1)
+
+    @property
+    def opening(self) -> float:
+        """This player's expected reward when the other moves first."""
+        return float(self.after[0, 0, 0])
+
+    def action_values(self, observations: Array) -> Array:
+        """`(n, 4)` expected rewards of this player's actions, with NaN for illegal ones."""
+        grid, other = self.grid, self.other
+        cells, values = _cells(observations, 0, grid, other), np.full((len(observations), 4), np.nan)
+        kernels.fill_action_values(self.after, grid.transitions, other.given, cells, values)
+        # A capped hand pays and loses cards that the real one has to spare, so there the real one is moved.
+        beyond = np.flatnonzero(~grid.covers(hands_of(observations)[:, 0].clip(max=MAX_COUNT)))
+        if len(beyond) > 0:
+            real = np.floor(observations[beyond]).clip(max=MAX_COUNT)
+            values[beyond] = action_values(grid.rules, real, self.values_to_other)[:, :, 0]
+        return values
+
+    def on(self, grid: Grid, other: Grid, threads: int, exchange_probs: Array = PLAYS_BEST) -> "Side":
+        """A side on other grids that starts from these values. Only for games that must end: they have one solution."""
+        hands, lines, circles = self.grid.numbers(grid.hands), *self.other.places_of(other)
+        after = np.empty(grid.array_shape(other), np.float32)
+
+        def fill(some_lines: Array) -> None:
+            for line in some_lines:
+                rows = self.after[lines[line]].take(circles, axis=1)
+                rows.take(hands, axis=0, out=after[line], mode="clip")
+
+        in_threads(fill, np.array_split(np.arange(other.lines), threads))
+        return Side(grid, other, after, exchange_probs)
+
+    def best_actions(self, threads: int) -> Array:
+        """A uint8 array of this player's best action in every position."""
+        actions = np.empty(self.after.shape, np.uint8)
+        player, tile = self.player, self.grid.width * self.other.width
+
+        def choose(lines: Array) -> None:
+            q = np.empty((4, tile), np.float32)
+            for line in lines.tolist():
+                kernels.choose_best(player, line, q, actions[line].reshape(-1, tile))
+
+        in_threads(choose, np.array_split(np.arange(self.other.lines), threads))
+        return actions
+
+
+@dataclass(frozen=True)
+class PairingOfTwo(Pairing):
+    sides: tuple[Side, Side]
+
+    @property
+    def grids(self) -> tuple[Grid, Grid]:
+        return self.sides[0].grid, self.sides[1].grid
+
+    @property
+    def by_seat(self) -> tuple[float, ...]:
+        return tuple(win_probability(np.array([-self.sides[1].opening, self.sides[0].opening]), 2).tolist())
+
+    @property
+    def start(self) -> tuple[Side, Side]:
+        return replace(self.sides[0], exchange_probs=PLAYS_BEST), self.sides[1]
+
+    @property
+    def _turns_to_sample(self) -> int:
+        return _TURNS_A_SQUARE * self.rules.goal
+
+    def _values_at(self, place: int, observations: Array) -> Array:
+        return self.sides[1 - place].values_to_other(observations)
+
+
+class TableOfTwo(TabularPolicy):
+    """`codes` hold four actions a byte, the first in the lowest two bits."""
+
+    @classmethod
+    def best_of(cls, name: str, side: Side, threads: int) -> Self:
+        actions = side.best_actions(threads).reshape(-1)
+        packed = actions[::4].copy()
+        for place in range(1, 4):
+            later = actions[place::4]
+            packed[: len(later)] |= later << _SHIFTS[place]
+        return cls(name, (side.grid, side.other), packed)
+
+    def _look_up(self, observations: Array) -> Array:
+        cells = _cells(observations, 0, *self.grids)
+        actions: Array = self.codes[cells >> 2] >> 2 * (cells & 3) & 3
+        return actions
+
+    def exchange_probs(self, grid: Grid, other: Grid, line: int) -> Array:
+        """What a `Side` on these grids holds for this policy against one line of the other's."""
+        own_grid, other_grid = self.grids
+        lines, circles = other_grid.places_of(other)
+        length = own_grid.size * other_grid.width
+        first_byte, skipped = divmod(lines[line] * length, 4)
+        unpacked = _UNPACKED.take(self.codes[first_byte : first_byte + length // 4 + 2], axis=0).reshape(-1)
+        own = unpacked[skipped : skipped + length].reshape(own_grid.size, -1)
+        actions = own.take(own_grid.numbers(grid.hands), axis=0).take(circles, axis=1).reshape(-1)
+        return np.stack([(actions == action) * np.uint16(CERTAIN) for action in PAID_IN])
+
+
+def _cells(observations: Array, seats_on: int, own: Grid, other: Grid) -> Array:
+    """Flat indices into an array that belongs to the player `seats_on` from the observer."""
+    cells = np.empty(len(observations), np.int64)
+    kernels.find_cells(observations, seats_on, own.index, other.index, cells)
+    return cells
+
+
+def tabulate(policy: Policy, grid: Grid, other: Grid, on_progress: OnProgress, threads: int) -> Array:
+    """The `exchange_probs` of a `Side`. The policy is asked about every position in which it has a choice."""
+    exchange_probs = np.zeros((len(PAID_IN), *grid.array_shape(other)), np.uint16)
+    if isinstance(policy, TableOfTwo) and policy.rules == grid.rules:
+        _copy(policy, grid, other, exchange_probs, threads)
+    else:
+        _ask(policy, grid, other, exchange_probs, on_progress)
+    return exchange_probs.reshape(len(PAID_IN), other.lines, -1)
+
+
+def _copy(policy: TableOfTwo, grid: Grid, other: Grid, exchange_probs: Array, threads: int) -> None:
+    def fill(lines: Array) -> None:
+        for line in lines:
+            exchange_probs[:, line] = policy.exchange_probs(grid, other, line).reshape(-1, grid.size, other.width)
+
+    in_threads(fill, np.array_split(np.arange(other.lines), threads))
+
+
+def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_progress: OnProgress) -> None:
+    rules, width = grid.rules, other.width
+    has_choice = masks_of(rules, observations_of(rules, grid.hands)).sum(axis=1) > 1
+    choosers = np.flatnonzero(has_choice)
+    if len(choosers) == 0:
+        return
+    pieces = np.array_split(choosers, math.ceil(len(choosers) * width / POSITIONS_A_CALL))
+
+    # An observation is the sum of two with one hand each. A call sets some own hands against one line of the other's.
+    other_parts = observations_of(rules, np.zeros(HAND_SIZE), other.hands).reshape(other.lines, -1)
+    for piece, hands in enumerate(pieces):
+        own_parts = np.repeat(observations_of(rules, grid.hands[hands]), width, axis=0)
+        masks = masks_of(rules, own_parts)
+        for line in range(other.lines):
+            observations = (own_parts.reshape(len(hands), -1) + other_parts[line]).reshape(own_parts.shape)
+            answer = ask(policy, rules, observations, masks)
+            for action, shape in PAID_IN.items():
+                if answer.ndim == 1:
+                    played = (answer == action) * np.uint16(CERTAIN)
+                else:
+                    played = np.rint(answer[:, action] * CERTAIN)
+                exchange_probs[shape, line, hands] = played.reshape(-1, width)
+            on_progress((piece + (line + 1) / other.lines) / len(pieces))
