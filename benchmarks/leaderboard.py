@@ -16,7 +16,7 @@ from benchmarks.timing import machine, one_core_each, print_table
 from shapes_env import exact
 from shapes_env.base.files import write_atomically
 from shapes_env.rendering.palette import MUTED, OF_SEAT
-from shapes_training.comparing.standings import Spread, gap_closed
+from shapes_training.results.comparison import Spread, gap_closed
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "leaderboard.png"
 TRIAL_SHARE = 0.1
@@ -99,7 +99,7 @@ def show(game: Game, board: Board) -> None:
 def draw(boards: Mapping[Game, Board], path: Path) -> None:
     from matplotlib.lines import Line2D
 
-    from shapes_training.report.charts import canvas, write_chart
+    from shapes_training.results.charts import canvas, write_chart
 
     colours = {"preset": OF_SEAT[0], "example": OF_SEAT[1], "built in": MUTED}
     with canvas(9.6, 4.2) as figure:

@@ -32,7 +32,7 @@ def compare(
     csv = csv and output_file("--csv", csv, ".csv", overwrite)
     plot = plot and output_file("--plot", plot, ".png", overwrite)
     out = out and output_file("--out", out, ".html", overwrite)
-    from shapes_training.comparing import standings
+    from shapes_training.results import comparison as standings
 
     comparison = standings.compare([expanded(folder) for folder in folders])
     written = []
@@ -40,12 +40,12 @@ def compare(
         write_atomically(with_folder(csv), comparison.as_csv())
         written.append(f"The measurements are in {csv}.")
     if plot is not None:
-        from shapes_training.report.page import draw_curves  # matplotlib loads only when needed
+        from shapes_training.results.report import draw_curves  # matplotlib loads only when needed
 
         draw_curves(comparison.groups, with_folder(plot))
         written.append(f"The curves are in {plot}.")
     if out is not None:
-        from shapes_training.report.page import write_comparison
+        from shapes_training.results.report import write_comparison
 
         write_comparison(comparison, with_folder(out))
         written.append(f"The page is in {out}.")
@@ -69,9 +69,9 @@ def report(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Remake a run's report."""
-    from shapes_training.comparing.histories import Group, history_of
-    from shapes_training.report.page import draw_curves, is_report, write_report
-    from shapes_training.run_folder import Run, find_runs
+    from shapes_training.results.histories import Group, history_of
+    from shapes_training.results.report import draw_curves, is_report, write_report
+    from shapes_training.results.run_folder import Run, find_runs
 
     folder = expanded(folders[0])
     runs = find_runs(folder) or [Run.open(folder)]  # opening it says what is missing

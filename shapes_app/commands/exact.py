@@ -41,7 +41,7 @@ def solve(
         _show_equilibrium(exact.solve(**rules), json)
         return
     if charts is not None:
-        from shapes_training.report.strategy import CHARTS, draw_strategy
+        from shapes_training.results.strategy import CHARTS, draw_strategy
 
         charts = expanded(charts)
         for name in CHARTS:
@@ -145,7 +145,7 @@ def _agents_in(agent: str) -> list[str]:
     spec = Spec.parse(agent)
     if spec.path is None or not os.path.isdir(spec.path) or (spec.path / AGENT_FILE).exists():  # noqa: PTH112
         return [agent]
-    from shapes_training.run_folder import find_runs
+    from shapes_training.results.run_folder import find_runs
 
     # With no run there, loading the folder says what is missing.
     return [str(spec._replace(path=run.path)) for run in find_runs(spec.path) if run.path != spec.path] or [agent]

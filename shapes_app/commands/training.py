@@ -48,7 +48,7 @@ def train(
     if resume is not None and (config, out, seeds) != (None, None, None):
         raise InputError("--resume takes the config and the folder from the run. Give only --set with it.")
     require_installed("torch")
-    from shapes_training.run_folder import holds_seeds
+    from shapes_training.results.run_folder import holds_seeds
     from shapes_training.runs import start
     from shapes_training.runs.seeds import resume_seeds, train_seeds
     from shapes_training.runs.stopping import Interrupted

@@ -7,9 +7,9 @@ import pytest
 from shapes_env import exact
 from shapes_env.game.messages import action_name
 from shapes_training import train
-from shapes_training.comparing.histories import flat, used_settings
-from shapes_training.comparing.standings import compare
-from shapes_training.report.page import write_comparison, write_report
+from shapes_training.results.comparison import compare
+from shapes_training.results.histories import flat, used_settings
+from shapes_training.results.report import write_comparison, write_report
 
 pytestmark = pytest.mark.browser
 

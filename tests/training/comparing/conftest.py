@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shapes_training import Run, load_config
-from shapes_training.run_folder import write_about, write_config, write_metrics
+from shapes_training.results.run_folder import write_about, write_config, write_metrics
 
 TOTAL_STEPS = 1000
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from shapes_training.comparing.standings import CSV_COLUMNS
+from shapes_training.results.comparison import CSV_COLUMNS
 
 PAGE = Path(__file__).parents[3] / "docs" / "comparing.md"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from shapes_env import exact
-from shapes_training.comparing.standings import compare
-from shapes_training.report.learning import Curve, band_of, landmarks_for, learning_figure
+from shapes_training.results.comparison import compare
+from shapes_training.results.learning_curves import Curve, band_of, landmarks_for, learning_figure
 
 
 def curve(places, heights):

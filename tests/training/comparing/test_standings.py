@@ -5,7 +5,7 @@ import pytest
 
 from shapes_env import InputError, exact
 from shapes_training import Recorder
-from shapes_training.comparing.standings import Spread, compare, gap_closed
+from shapes_training.results.comparison import Spread, compare, gap_closed
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 

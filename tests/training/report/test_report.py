@@ -7,11 +7,11 @@ from PIL import Image
 
 from shapes_env import InputError, exact
 from shapes_training import Run, evaluate, train
-from shapes_training.comparing.histories import history_of
-from shapes_training.comparing.standings import compare
 from shapes_training.evaluation.matches import matches_table
-from shapes_training.report.learning import learning_figure
-from shapes_training.report.page import write_report
+from shapes_training.results.comparison import compare
+from shapes_training.results.histories import history_of
+from shapes_training.results.learning_curves import learning_figure
+from shapes_training.results.report import write_report
 
 TINY = {
     "total_steps": 1024,

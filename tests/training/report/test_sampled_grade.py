@@ -5,7 +5,7 @@ from shapes_agents import load
 from shapes_env import exact
 from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, ROLL
 from shapes_env.solver.core.costs import mistake_kind
-from shapes_training.report.sampled_grade import FEWEST_TIMES, sampled_grade
+from shapes_training.results.sampled_grade import FEWEST_TIMES, sampled_grade
 
 
 @pytest.fixture(scope="module")

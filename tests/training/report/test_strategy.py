@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from shapes_env import exact
-from shapes_training.report.strategy import draw_strategy
+from shapes_training.results.strategy import draw_strategy
 
 
 @pytest.mark.slow
@@ -28,7 +28,7 @@ def test_the_findings_agree_with_the_solution_position_by_position(tmp_path):
 
 @pytest.mark.slow
 def test_the_charts_show_the_octagon_where_house_rules_make_it_pay(tmp_path, monkeypatch):
-    monkeypatch.setattr("shapes_training.report.strategy._GAMES", 500)
+    monkeypatch.setattr("shapes_training.results.strategy._GAMES", 500)
     solution = exact.solve(goal=5, doubles=["lose_squares"] * 6, prices=[3, 3, 1], caps=exact.Caps(3, 3, 1))
     findings = draw_strategy(solution, tmp_path)
     assert findings["largest_gain_from_an_octagon_in_an_open_game"] > 0

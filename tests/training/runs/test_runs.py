@@ -20,7 +20,7 @@ from shapes_training import Run, load_config, resume, train
 from shapes_training.algorithms.ppo import PPOLearner
 from shapes_training.config.files import config_text
 from shapes_training.networks.torch_state import torch_for_training
-from shapes_training.run_folder import locked
+from shapes_training.results.run_folder import locked
 
 ROLLOUT = 256
 TINY = {

@@ -19,7 +19,7 @@ from shapes_env.base.files import write_atomically
 from shapes_env.base.progress import progress
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import (
+from shapes_training.results.run_folder import (
     SEEDS_FILE,
     SEEDS_VERSION,
     Run,

@@ -9,7 +9,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.shell import command_line
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import (
+from shapes_training.results.run_folder import (
     Row,
     Run,
     holds_seeds,

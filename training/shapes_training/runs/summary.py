@@ -6,7 +6,7 @@ from typing import Any
 from shapes_env.agents.loading import pretrained_for
 from shapes_env.game.names import COMPILED
 from shapes_training.evaluation.matches import evaluate_each
-from shapes_training.run_folder import Run
+from shapes_training.results.run_folder import Run
 
 
 def summarise(run: Run) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.files import write_atomically
 from shapes_env.base.shell import command_line
 from shapes_training.config.files import config_text, load_config
-from shapes_training.run_folder import Run, read_json
+from shapes_training.results.run_folder import Run, read_json
 from shapes_training.sweeps.migrations import upgrade_plan
 from shapes_training.sweeps.plan import OBJECTIVES, Plan, value_text
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shapes_env.base.errors import InputError, require_extra
 from shapes_env.base.shell import command_line
-from shapes_training.run_folder import Run, locked, unused_folder
+from shapes_training.results.run_folder import Run, locked, unused_folder
 from shapes_training.sweeps.folder import PLAN_FILE, Sweep, write_best, write_plan
 from shapes_training.sweeps.plan import Plan
 from shapes_training.sweeps.sweep_file import load_plan

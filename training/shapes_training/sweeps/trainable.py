@@ -13,7 +13,7 @@ from ray import tune
 
 from shapes_env.base.errors import InputError
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import Run
+from shapes_training.results.run_folder import Run
 from shapes_training.runs.start import resume, train
 from shapes_training.sweeps.folder import PLAN_FILE, read_plan, trial_run
 from shapes_training.sweeps.plan import OBJECTIVES

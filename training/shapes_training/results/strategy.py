@@ -30,7 +30,7 @@ from shapes_env.rules import (
     Shape,
 )
 from shapes_env.solver.core.costs import TIE, finishing_policy
-from shapes_training.report.charts import Panel, canvas, maps_figure, write_chart
+from shapes_training.results.charts import Panel, canvas, maps_figure, write_chart
 
 CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")
 _GAMES = 60_000

@@ -1,4 +1,4 @@
-"""The league as a `VecEnv`, for a learner from any library."""
+"""Vector environments for Stable-Baselines3: fixed opponents, a league, and rewards without their luck."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,22 +6,81 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+import torch
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.documents import lowered
 from shapes_env.base.errors import InputError
 from shapes_env.base.schema import validated
+from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.storage import GameStorage
+from shapes_env.envs.chosen_opponents import ChosenOpponents
+from shapes_env.envs.seat_opponents import Opponents
 from shapes_env.game.arguments import MAX_CYCLES
-from shapes_env.game.encoding import masks_of, observations_of
+from shapes_env.game.encoding import hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, name_of
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
 from shapes_training.migrations import start_weights
 from shapes_training.self_play.league import League, grown_pool
 from shapes_training.self_play.vec_env import LearnerSeatVecEnv
+
+
+class ShapesVecEnv(LearnerSeatVecEnv):
+    """Many games of the Gymnasium environment as a Stable-Baselines3 `VecEnv`, in compiled code.
+
+    A win gives a reward of 1, and a loss `-1 / (players - 1)`.
+
+    Args:
+        opponent: An agent's name or path, a policy, or a list with one for each other seat in playing order.
+        seat: The learner's seat, from 0. By default it is drawn for each game.
+        num_players: 2 to 6. By default that of the opponent's file, or 2.
+        max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
+        illegal_action: What an action that the mask forbids does: `"raise"`, `"roll"` or `"lose"`.
+        seed: Decides the dice, the seats and the opponents' draws.
+        render_mode: `"ansi"` for text, or `"rgb_array"` for pictures.
+        max_episode_steps: Truncates a game after this many of the learner's steps.
+        **rule_options: Any field of `Rules`, such as `goal=3`.
+
+    Attributes:
+        rules: The `Rules` of the games.
+        num_envs: As given.
+        render_mode: As given.
+        metadata: Gymnasium's description of the environment.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        opponent: Opponents = "trader",
+        seat: int | None = None,
+        num_players: int | None = None,
+        max_cycles: int | None = MAX_CYCLES,
+        illegal_action: str = "roll",
+        seed: int | None = None,
+        *,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **rule_options: Any,
+    ) -> None:
+        self._chosen = ChosenOpponents(
+            num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
+        )
+        super().__init__(self._chosen, render_mode)
+        self.seed(seed)
+
+    @property
+    def opponent(self) -> Opponents:
+        """The first game's. Setting it changes every game's, from its next game on."""
+        return self._chosen.opponents[0]
+
+    @opponent.setter
+    def opponent(self, opponent: Opponents) -> None:
+        self._chosen.set_opponent(opponent)
+
 
 _OPPONENTS: dict[AgentSpec, float] = {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}
 _TRIAL_POSITIONS = 256
@@ -166,3 +225,61 @@ def _by_name(opponents: Mapping[Any, float]) -> tuple[dict[str, AgentSpec], dict
                 name = f"{name} ({len(specs) + 1})"
         specs[name], weights[name] = spec, weight
     return specs, weights
+
+
+class LuckAdjustment(VecEnvWrapper):
+    """A control variate for the dice: subtracts from each reward the luck of every roll in the step.
+
+    A roll's luck is the value of the position reached, minus its expected value before the dice fell. That has mean
+    zero for any value function, so the best policy stays the same. The opponents' rolls count too.
+
+    Args:
+        venv: A `ShapesVecEnv` or `LeagueVecEnv`, with any wrappers.
+        value: Maps `(n, features)` observations to `(n, players)` expected rewards, the mover's first.
+
+    Attributes:
+        value: That function. Replace it at any time, or set it from a model with `use_critic`.
+    """
+
+    def __init__(self, venv: VecEnv, value: ValueFunction | None = None) -> None:
+        games = venv.unwrapped
+        if not isinstance(games, LearnerSeatVecEnv):
+            raise InputError(f"LuckAdjustment wraps a ShapesVecEnv, not a {type(games).__name__}.")
+        super().__init__(venv)
+        self.value = value
+        self._games = games
+        games.watch()
+
+    def use_critic(self, model: Any) -> None:
+        """Judge luck by the critic of a Stable-Baselines3 model, such as `MaskablePPO` or `PPO`, as it learns."""
+        policy, players = model.policy, self._games.rules.num_players
+        if not hasattr(policy, "predict_values"):
+            raise InputError(f"A {type(model).__name__} has no critic. Set `value` to a function instead.")
+
+        @torch.no_grad()
+        def critic(observations: Array) -> Array:
+            values: Array = policy.predict_values(torch.as_tensor(observations, device=policy.device)).cpu().numpy()
+            return values
+
+        def value(observations: Array) -> Array:
+            if players == 2:
+                return critic(observations) * [1, -1]
+            # This critic knows the mover's value only, so each other seat is judged as if it were to move.
+            by_seat = np.zeros((players, *observations.shape), np.float32)
+            by_seat[0] = observations
+            for seats_on in range(1, players):
+                hands_of(by_seat[seats_on])[:] = np.roll(hands_of(observations), -seats_on, axis=1)
+            return critic(by_seat.reshape(-1, observations.shape[1])).reshape(players, -1).T
+
+        self.value = value
+
+    def reset(self) -> VecEnvObs:
+        """Reset the wrapped environment, and return its observations."""
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        """The wrapped environment's step, with the luck taken out of its `(num_envs,)` rewards."""
+        if self.value is None:
+            raise InputError("LuckAdjustment has no value function yet: call use_critic(model) first.")
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, (rewards - self._games.luck(self.value)).astype(np.float32), dones, infos

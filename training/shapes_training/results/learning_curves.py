@@ -18,9 +18,9 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.rendering.palette import MUTED, OF_SEAT
 from shapes_env.rendering.text import printable
-from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, Group, History
-from shapes_training.report.charts import HALF_WIDTH, canvas
-from shapes_training.run_folder import Row
+from shapes_training.results.charts import HALF_WIDTH, canvas
+from shapes_training.results.histories import EXPLOITABILITY, GRADE, SCORE, Group, History
+from shapes_training.results.run_folder import Row
 
 CLOCKS = {"steps": "steps", "seconds": "seconds of training"}
 """The keys of the metrics that a curve can run along, with their axes' labels."""

@@ -15,7 +15,7 @@ from shapes_env.base.errors import InputError, check_version
 from shapes_env.migrations import check_options_known
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import Config
-from shapes_training.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, find_learners, read_json
+from shapes_training.results.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, find_learners, read_json
 
 EXPLOITABILITY, GRADE, SCORE = "exploitability", "score_vs_optimal", "score"
 

@@ -13,9 +13,9 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from shapes_agents.adapters import from_sb3
 from shapes_env.agents.loading import AgentSpec
 from shapes_env.base.errors import InputError, whole_number
-from shapes_training.monitoring.recorder import Recorder
-from shapes_training.run_folder import Row
-from shapes_training.sb3.league_env import LeagueVecEnv
+from shapes_training.libraries.sb3_envs import LeagueVecEnv
+from shapes_training.results.recorder import Recorder
+from shapes_training.results.run_folder import Row
 
 _NOT_SETTINGS = ("policy", "env", "seed", "device", "verbose", "tensorboard_log", "stats_window_size")
 

@@ -21,7 +21,7 @@ from shapes_env.rule_options import Rules
 from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import MonitorConfig
 from shapes_training.evaluation.matches import evaluate
-from shapes_training.run_folder import (
+from shapes_training.results.run_folder import (
     RECORDING_FILE,
     RECORDING_VERSION,
     Row,
@@ -178,7 +178,7 @@ def _write(run: Run, rows: list[Row]) -> None:
     write_metrics(run, rows)
     if importlib.util.find_spec("tensorboard") is None:
         return
-    from shapes_training.monitoring.curves import add_to_curves, rewrite_curves
+    from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
 
     if rows:
         add_to_curves(run, rows[-1])

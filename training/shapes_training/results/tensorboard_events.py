@@ -11,7 +11,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from shapes_training.run_folder import Row, Run
+from shapes_training.results.run_folder import Row, Run
 
 
 def add_to_curves(run: Run, row: Row) -> None:

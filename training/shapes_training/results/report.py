@@ -17,14 +17,14 @@ from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core.costs import finishing_policy
 from shapes_env.solver.solving import solvability
-from shapes_training.comparing.histories import EXPLOITABILITY, Group, flat, history_of, used_settings
-from shapes_training.comparing.standings import Comparison
 from shapes_training.config.settings import Config
 from shapes_training.evaluation.matches import Match, evaluate, matches_table
-from shapes_training.report.charts import COLOURS, COSTLY, HALF_WIDTH, image, maps_figure, stages, write_chart
-from shapes_training.report.learning import CLOCKS, landmarks_for, learning_figure, learning_notes
-from shapes_training.report.sampled_grade import SampledGrade, sampled_grade
-from shapes_training.run_folder import Row, Run
+from shapes_training.results.charts import COLOURS, COSTLY, HALF_WIDTH, image, maps_figure, stages, write_chart
+from shapes_training.results.comparison import Comparison
+from shapes_training.results.histories import EXPLOITABILITY, Group, flat, history_of, used_settings
+from shapes_training.results.learning_curves import CLOCKS, landmarks_for, learning_figure, learning_notes
+from shapes_training.results.run_folder import Row, Run
+from shapes_training.results.sampled_grade import SampledGrade, sampled_grade
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _FORMAT = b'<!doctype html><html lang="en" data-format="shapes-report">'

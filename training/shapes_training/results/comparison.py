@@ -14,7 +14,7 @@ from shapes_env.base.display import Block, Displayed, Table
 from shapes_env.base.errors import InputError
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import OPTIONS, Rules
-from shapes_training.comparing.histories import EXPLOITABILITY, GRADE, SCORE, Group, History, find_histories, grouped
+from shapes_training.results.histories import EXPLOITABILITY, GRADE, SCORE, Group, History, find_histories, grouped
 
 FIGURES = (EXPLOITABILITY, GRADE, SCORE)
 """The most telling first."""

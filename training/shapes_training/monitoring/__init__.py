@@ -1,1 +1,0 @@
-"""Rows of metrics: measuring them and writing them, for a run and for a learner from elsewhere."""

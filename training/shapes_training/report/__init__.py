@@ -1,1 +1,0 @@
-"""Charts and pages about runs, and about the solution."""

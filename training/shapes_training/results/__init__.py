@@ -1,0 +1,1 @@
+"""What runs and recordings store, and the comparisons, charts and reports that are made from that."""
