@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import shapes_training
 from shapes_agents import load
 from shapes_env import Policy, exact
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED
 
 PRESETS = ("default", "a2c", "plain_ppo", "dqn")
 EXAMPLES = ("q_learning", "td_lookahead")

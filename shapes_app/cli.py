@@ -13,7 +13,7 @@ import typer
 from shapes_app.commands import compare, ecosystem, exact, exploit, games, matches, training
 from shapes_app.output import note
 from shapes_env import InputError, __version__
-from shapes_env.base.installation import MissingLibraryError, explaining_missing_libraries
+from shapes_env.base.errors import MissingLibraryError, explaining_missing_libraries
 
 _MODULES_THAT_CALL_USERS = ("shapes_env.game.policies", "shapes_env.agents.foreign.user_code")
 

@@ -8,9 +8,9 @@ from .engine.outcomes import roll_outcomes as roll_outcomes
 from .engine.planning import successors as successors
 from .envs.batch import Batch as Batch
 from .envs.forks import fork as fork
+from .game.encoding import to_observation as to_observation
+from .game.encoding import to_position as to_position
 from .game.policies import Policy as Policy
-from .game.positions import to_observation as to_observation
-from .game.positions import to_position as to_position
 from .records.files import read_record as read_record
 from .rule_options import Rules as Rules
 from .shapes_v0 import env as env

@@ -1,6 +1,6 @@
 """Networks that were trained with torch or Stable-Baselines3, as policies."""
 
-from shapes_env.base.installation import explaining_missing_libraries
+from shapes_env.base.errors import explaining_missing_libraries
 
 with explaining_missing_libraries():
     from shapes_env.agents.foreign.sb3_policy import SB3Policy as SB3Policy

@@ -10,8 +10,7 @@ from shapes_app.destinations import expanded
 from shapes_app.output import note, results_only, say, show, show_json
 from shapes_env.base.cores import usable_cores
 from shapes_env.base.display import Table
-from shapes_env.base.errors import InputError, whole_number
-from shapes_env.base.installation import require_installed
+from shapes_env.base.errors import InputError, require_installed, whole_number
 from shapes_env.base.option_kinds import key_values
 from shapes_env.base.shell import command_line
 

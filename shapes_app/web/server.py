@@ -11,8 +11,7 @@ import uvicorn
 from shapes_app.output import note, plain
 from shapes_app.web.api import create_app
 from shapes_app.web.guard import Hosts
-from shapes_app.web.lobby import Lobby
-from shapes_app.web.roster import Roster
+from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import UntrainedRulesWarning
 from shapes_env.base.errors import InputError
 

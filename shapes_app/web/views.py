@@ -8,8 +8,7 @@ import numpy as np
 
 from shapes_app.ledger import ledgers, parts_of
 from shapes_app.web.judging import JudgeStatus
-from shapes_app.web.lobby import HostedGame
-from shapes_app.web.roster import Roster
+from shapes_app.web.lobby import HostedGame, Roster
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.game.policies import Policy, ask, probabilities, untrained_note

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from shapes_env.base.errors import InputError
 from shapes_env.base.option_kinds import key_values, like
-from shapes_env.game.names import NAMES as BUILT_INS
+from shapes_env.game.messages import NAMES as BUILT_INS
 
 NAMES = (*BUILT_INS, "heuristic", "lookahead", "pretrained")
 

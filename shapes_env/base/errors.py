@@ -1,13 +1,12 @@
-"""The error for a caller's mistake, and the checks that raise it."""
+"""The errors for a caller's mistake and for a missing library, and the checks that raise them."""
 
 import difflib
 import importlib.util
 import operator
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
-
-from shapes_env.base.installation import how_to_install
 
 
 class InputError(ValueError):
@@ -65,3 +64,48 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise InputError(f"This needs {module}. {how_to_install(extra)}")
+
+
+_FOR_TRAINING = ("sb3_contrib", "stable_baselines3", "tensorboard", "torch")
+
+
+class MissingLibraryError(ModuleNotFoundError):
+    """A library that the whole installation has is missing. The message says how to install it."""
+
+
+def require_installed(library: str) -> None:
+    """Say how to install the libraries for training, if this one is missing."""
+    if importlib.util.find_spec(library) is None:
+        raise _missing(library)
+
+
+@contextmanager
+def explaining_missing_libraries() -> Iterator[None]:
+    """Turn a failed import of a library for training into a `MissingLibraryError`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in _FOR_TRAINING:
+            raise
+        raise _missing(error.name) from None
+
+
+def how_to_install(extra: str) -> str:
+    """A sentence that ends in the command which adds an extra's libraries to this installation."""
+    from importlib import metadata  # slow to import
+
+    try:
+        requirements = metadata.requires("shapes-env-light") or []
+    except metadata.PackageNotFoundError:
+        if extra == "train":
+            return "To install all of Shapes, in a clone run: pip install ."
+        return f'Install Shapes with its extra `{extra}`. In a clone: pip install ".[{extra}]"'
+
+    # Those commands would put shapes-env over shapes-env-light, which owns the same files.
+    marker = f"; extra == '{extra}'"
+    libraries = " ".join(f'"{each.removesuffix(marker)}"' for each in requirements if each.endswith(marker))
+    return f"Add the libraries of the extra `{extra}`: pip install {libraries}"
+
+
+def _missing(library: str) -> MissingLibraryError:
+    return MissingLibraryError(f"This needs {library}. {how_to_install('train')}", name=library)

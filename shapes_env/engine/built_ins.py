@@ -9,7 +9,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.engine.kernels.built_ins import choose_all
 from shapes_env.engine.kernels.layout import setup_of
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED
 from shapes_env.rule_options import Rules
 
 

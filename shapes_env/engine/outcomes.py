@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.engine.kernels.layout import setup_of
-from shapes_env.engine.kernels.outcomes import expand
-from shapes_env.engine.kernels.values import for_last_movers, weighted_sums
+from shapes_env.engine.kernels.outcomes import expand, for_last_movers, weighted_sums
 from shapes_env.engine.throws import all_throws, sampled_throws
-from shapes_env.game.encoding import MAX_COUNT, flags_of, hands_of, masks_of
-from shapes_env.game.positions import checked_observations
+from shapes_env.game.encoding import MAX_COUNT, checked_observations, flags_of, hands_of, masks_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import EXCHANGE_CIRCLES, GIVE, ROLL
 

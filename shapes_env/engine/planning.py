@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.engine.outcomes import Outcomes, after_choices, after_rolls
-from shapes_env.game.encoding import hands_of, masks_of, position_of
+from shapes_env.game.encoding import as_numbers, checked_observations, hands_of, masks_of, position_of
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
-from shapes_env.game.positions import as_numbers, checked_observations
 from shapes_env.rule_options import Rules
 from shapes_env.rules import ROLL, SQUARE
 

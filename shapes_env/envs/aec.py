@@ -8,12 +8,12 @@ from pettingzoo import AECEnv
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.seeding import Seeding
 from shapes_env.game import encoding
 from shapes_env.game.arguments import (
     MAX_CYCLES,
     RENDER_FPS,
     RENDER_MODES,
+    Seeding,
     check_max_cycles,
     check_render_mode,
     read_start,

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import in_threads, split_evenly
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.kernels import batch as kernels
-from shapes_env.engine.kernels.jit import in_threads, split_evenly
 from shapes_env.engine.kernels.layout import LANES
 from shapes_env.engine.runner import Moves
 from shapes_env.engine.storage import GameStorage
-from shapes_env.envs.seeding import Seeding
-from shapes_env.game.arguments import MAX_CYCLES, read_start
+from shapes_env.game.arguments import MAX_CYCLES, Seeding, read_start
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
 from shapes_env.rule_options import Rules

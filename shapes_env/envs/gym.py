@@ -8,10 +8,17 @@ from gymnasium import spaces
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.envs.aec import NO_GAME
-from shapes_env.envs.seat_opponents import Opponents, seat_opponents
-from shapes_env.envs.seeding import Seeding
+from shapes_env.envs.opponents import Opponents, seat_opponents
 from shapes_env.game import encoding
-from shapes_env.game.arguments import MAX_CYCLES, RENDER_FPS, RENDER_MODES, check_render_mode, check_seat, read_start
+from shapes_env.game.arguments import (
+    MAX_CYCLES,
+    RENDER_FPS,
+    RENDER_MODES,
+    Seeding,
+    check_render_mode,
+    check_seat,
+    read_start,
+)
 from shapes_env.game.policies import ask, draw
 from shapes_env.game.state import Game
 from shapes_env.rendering import render

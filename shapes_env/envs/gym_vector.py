@@ -9,11 +9,9 @@ from gymnasium.vector.utils import batch_space
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.chosen_opponents import ChosenOpponents
-from shapes_env.envs.seat_opponents import Opponents
-from shapes_env.envs.seeding import Seeding
+from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.envs.sub_envs import SubEnvs
-from shapes_env.game.arguments import MAX_CYCLES, check_seed, read_start
+from shapes_env.game.arguments import MAX_CYCLES, Seeding, check_seed, read_start
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 

@@ -8,8 +8,8 @@ from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.chosen_opponents import ChosenOpponents
 from shapes_env.envs.learner_seat import LearnerSeat
+from shapes_env.envs.opponents import ChosenOpponents
 from shapes_env.game import encoding
 from shapes_env.game.arguments import RENDER_FPS, check_render_mode
 from shapes_env.rendering import frame

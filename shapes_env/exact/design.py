@@ -14,8 +14,7 @@ from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.playouts import affordable_games, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.exact.quick import game_losses, grade_of
-from shapes_env.game.messages import action_name
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED, action_name
 from shapes_env.rules import EXCHANGE_SQUARES
 from shapes_env.solver.core.costs import finishing_policy
 from shapes_env.solver.core.results import QuickGrade

@@ -1,5 +1,6 @@
-"""Checks of the arguments and reset options that all the environments share."""
+"""Checks of the arguments, seeds and reset options that all the environments share."""
 
+import secrets
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -120,3 +121,25 @@ def read_start(rules: Rules, options: Mapping[str, Any] | None, num_games: int |
         read("to_move", 0, (), 0, players - 1, "a seat"),
         read("dice", [], (-1,), 1, 6, "a list of whole numbers"),
     )
+
+
+def fresh_seed() -> int:
+    return secrets.randbits(128)
+
+
+class Seeding:
+    """Until a seed is given, each reset draws a fresh one.
+
+    Libraries make their workers by pickling one environment. If it kept its first entropy, all would be twins.
+    """
+
+    def __init__(self) -> None:
+        self.given = False
+
+    def for_reset(self, seed: int | None) -> int | None:
+        """The seed to start from, or None to continue the stream."""
+        if seed is None:
+            return None if self.given else fresh_seed()
+        checked = check_seed(seed)
+        self.given = True
+        return checked

@@ -1,7 +1,12 @@
-"""Players, actions and refusals in words."""
+"""Opponents, players, actions and refusals in words."""
 
 from shapes_env.rule_options import Rules
 from shapes_env.rules import GIVE, PAID_IN, ROLL, Position, Shape, legal_actions
+
+COMPILED = ("random", "roller", "trader", "greedy", "hoarder")
+"""These play inside the compiled loop, where each is known by its index here."""
+
+NAMES = (*COMPILED, "optimal")
 
 
 def player_name(seat: int) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from shapes_env.base.installation import require_installed
+from shapes_env.base.errors import require_installed
 from shapes_env.rendering.palette import INK, OF_SHAPE, PAPER
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE, Shape
 

@@ -8,7 +8,7 @@ import pytest
 from shapes_agents import load
 from shapes_env import InputError, Rules, exact
 from shapes_env.agents.network.agent_file import write_agent
-from shapes_env.envs.seat_opponents import seat_opponents
+from shapes_env.envs.opponents import seat_opponents
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ import uvicorn
 from shapes_app.web.api import create_app
 from shapes_app.web.guard import MAX_BODY_BYTES, Hosts
 from shapes_app.web.judging import SolveQueue
-from shapes_app.web.lobby import Lobby
-from shapes_app.web.roster import Roster
+from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import Rules, exact, read_record
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.records.record import RecordedGame

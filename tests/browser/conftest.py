@@ -10,8 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from shapes_app.web.api import create_app
 from shapes_app.web.guard import Hosts
-from shapes_app.web.lobby import Lobby
-from shapes_app.web.roster import Roster
+from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import Rules, UntrainedRulesWarning, read_record
 from shapes_env.rules import legal_actions
 

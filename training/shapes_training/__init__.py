@@ -4,7 +4,7 @@ from typing import Any
 
 import lazy_loader
 
-from shapes_env.base.installation import explaining_missing_libraries, require_installed
+from shapes_env.base.errors import explaining_missing_libraries, require_installed
 
 # The public names are listed in __init__.pyi. Each is imported at first use, so that a config does not wait for torch.
 _imported, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

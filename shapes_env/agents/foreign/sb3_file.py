@@ -10,8 +10,7 @@ from shapes_env.agents.foreign.fit import TABLES
 from shapes_env.agents.foreign.normalization import Normalizer
 from shapes_env.agents.foreign.sb3_policy import SB3Policy, has_spaces_of, sb3_policy
 from shapes_env.agents.network.tensor_file import MAX_BYTES
-from shapes_env.base.errors import InputError
-from shapes_env.base.installation import explaining_missing_libraries
+from shapes_env.base.errors import InputError, explaining_missing_libraries
 
 with explaining_missing_libraries():
     import torch

@@ -14,8 +14,8 @@ from numpy import float32, int32, uint64
 
 from shapes_env.agents.network.dense import TILE_ROWS, TILE_WIDTH, dense, packed, padded
 from shapes_env.base.arrays import Array
-from shapes_env.base.cores import usable_cores
-from shapes_env.engine.kernels.jit import in_threads, inlined, inlined_with_fma, kernel, split_evenly
+from shapes_env.base.cores import in_threads, split_evenly, usable_cores
+from shapes_env.engine.kernels.jit import inlined, inlined_with_fma, kernel
 from shapes_env.engine.kernels.layout import Int
 from shapes_env.game.encoding import hands_of
 

@@ -6,7 +6,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined, kernel
 from shapes_env.engine.kernels.layout import NO_GIFT, Int, Setup, flag_column, hand_column
 from shapes_env.engine.kernels.turn import is_legal, turn_rules
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED
 from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, EXCHANGE_TRIANGLES, GIVE, OCTAGON, ROLL, SQUARE, TRIANGLE
 
 RANDOM, ROLLER, TRADER, GREEDY, HOARDER = range(len(COMPILED))

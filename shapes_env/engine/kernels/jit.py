@@ -1,9 +1,7 @@
-"""How kernels are compiled, and how they share the cores."""
+"""How kernels are compiled."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, wraps
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +12,6 @@ from shapes_env.engine.kernels.cache import enable_cache
 from shapes_env.engine.kernels.interrupts import interrupts_held
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # numba's type hints leave out its settings and some options.
 _config: Any = numba.config
@@ -76,28 +72,3 @@ def _interpreted(function: Function) -> Function:
         return function(*arguments, **keywords)
 
     return cast(Function, run)
-
-
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """Run each task in a thread of its own, the first in the caller's.
-
-    Plain threads, unlike numba's `parallel`, survive a fork and may be used from several threads at once.
-    """
-    pending = [_pool(os.getpid()).submit(work, task) for task in tasks[1:]]
-    try:
-        first = work(tasks[0])
-    finally:
-        rest = [future.result() for future in pending]
-    return [first, *rest]
-
-
-def split_evenly(count: int, threads: int) -> list[tuple[int, int]]:
-    """`range(count)` cut into at most `threads` even (start, stop) pieces."""
-    pieces = max(1, min(threads, count))
-    return [(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process: a forked child inherits no threads."""
-    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="shapes")

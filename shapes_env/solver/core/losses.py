@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.engine.kernels.jit import in_threads
+from shapes_env.base.cores import in_threads
 from shapes_env.game.encoding import hands_of, position_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import in_threads, split_evenly
 from shapes_env.base.progress import OnProgress
-from shapes_env.engine.kernels.jit import in_threads, split_evenly
 from shapes_env.solver.core.kernels import three as kernels
 from shapes_env.solver.core.machine import useful_threads
 from shapes_env.solver.core.pairing import TOLERANCE, Pairing, converges

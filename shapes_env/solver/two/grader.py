@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import in_threads
 from shapes_env.base.progress import OnProgress, ignore, progress
-from shapes_env.engine.kernels.jit import in_threads
 from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import in_threads
 from shapes_env.base.progress import OnProgress, ignore
-from shapes_env.engine.kernels.jit import in_threads
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import two as kernels

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import in_threads
 from shapes_env.base.progress import OnProgress
-from shapes_env.engine.kernels.jit import in_threads
 from shapes_env.engine.outcomes import action_values
 from shapes_env.game.encoding import HAND_SIZE, MAX_COUNT, hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask

@@ -14,8 +14,9 @@ import numba
 import pytest
 from numba.core import event
 
-from shapes_env.engine.kernels.cache_files import CacheFiles
-from shapes_env.engine.kernels.jit import in_threads, kernel
+from shapes_env.base.cores import in_threads
+from shapes_env.engine.kernels.cache import CacheFiles
+from shapes_env.engine.kernels.jit import kernel
 
 SOURCE = """
 from shapes_env.engine.kernels.jit import inlined, kernel

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from shapes_env import InputError, Rules
 from shapes_env.agents.loading import load_for
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED
 
 ID = "shapes_env:Shapes-v0"
 EMPTY = [0, 0, 0, 0]

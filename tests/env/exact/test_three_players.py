@@ -9,7 +9,7 @@ import pytest
 
 from shapes_agents import load
 from shapes_agents.value_functions import judge_for
-from shapes_app.web.roster import Roster
+from shapes_app.web.lobby import Roster
 from shapes_env import InputError, Rules, exact
 from shapes_env.exact import Caps
 from shapes_env.game.encoding import hands_of

@@ -1,6 +1,6 @@
 import pytest
 
-from shapes_env.game.names import COMPILED
+from shapes_env.game.messages import COMPILED
 from shapes_training import train
 from shapes_training.runs.summary import summarise
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from shapes_agents.value_functions import ValueSource
 from shapes_env.base.arrays import Array
-from shapes_env.engine.kernels.jit import split_evenly
+from shapes_env.base.cores import split_evenly
 from shapes_env.engine.runner import Moves
 from shapes_env.rule_options import Rules
 from shapes_training.self_play.luck import joined, luck_by_seat

@@ -17,7 +17,7 @@ from shapes_env.base.intervals import Mean, margins, mean_of_strata, score_inter
 from shapes_env.base.progress import progress as progress_bar
 from shapes_env.engine.playouts import Wave, play_games
 from shapes_env.game.arguments import MAX_CYCLES, check_max_cycles
-from shapes_env.game.names import COMPILED, NAMES
+from shapes_env.game.messages import COMPILED, NAMES
 from shapes_env.game.policies import Policy, name_of
 from shapes_env.rendering.text import printable, rules_text
 from shapes_env.rule_options import Rules

@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from shapes_env.base.installation import explaining_missing_libraries
+from shapes_env.base.errors import explaining_missing_libraries
 
 with explaining_missing_libraries():
     from torch import nn

@@ -17,8 +17,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.schema import validated
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.storage import GameStorage
-from shapes_env.envs.chosen_opponents import ChosenOpponents
-from shapes_env.envs.seat_opponents import Opponents
+from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, name_of

@@ -9,9 +9,8 @@ from shapes_env import __version__, exact
 from shapes_env.base.display import interval_text, render
 from shapes_env.base.errors import InputError
 from shapes_env.base.files import write_atomically
-from shapes_env.game.messages import action_name
+from shapes_env.game.messages import COMPILED, action_name
 from shapes_env.game.mix import MIXABLE
-from shapes_env.game.names import COMPILED
 from shapes_env.game.policies import Policy
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules

@@ -29,8 +29,7 @@ from shapes_training.results.run_folder import (
     seeds_in,
     write_config,
 )
-from shapes_training.runs.closing import write_run_report
-from shapes_training.runs.start import changed_config, checked_session, new_folder, resume, train
+from shapes_training.runs.start import changed_config, checked_session, new_folder, resume, train, write_run_report
 from shapes_training.runs.stopping import Interrupted, deferred_signals, resumable
 
 MAX_SEEDS = 1000

@@ -1,6 +1,7 @@
 """Starting and resuming training runs: check, build, loop, report. No file is written until all input is checked."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -20,7 +21,6 @@ from shapes_training.results.run_folder import (
     write_about,
     write_config,
 )
-from shapes_training.runs.closing import write_run_report
 from shapes_training.runs.opponents import load_agents
 from shapes_training.runs.stopping import resumable
 
@@ -153,3 +153,13 @@ def _finish(session: "Session", progress: bool, hooks: "Hooks") -> None:
         session.learn(progress, hooks)
         if session.config.report and not hooks.stopped:
             write_run_report(session.run)
+
+
+def write_run_report(run: Run) -> None:
+    """Another page in the report's place stays, and does not fail a run whose training is done."""
+    from shapes_training.results.report import is_report, write_report  # matplotlib loads only when needed
+
+    if run.report_file.exists() and not is_report(run.report_file):
+        warnings.warn(f"{run.report_file} is not a report, so it stays and none is written.", stacklevel=1)
+    else:
+        write_report(run, run.report_file)

@@ -13,9 +13,8 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.runner import Moves
 from shapes_env.envs.learner_seat import LearnerSeat
-from shapes_env.envs.seeding import fresh_seed
 from shapes_env.envs.sub_envs import SubEnvs
-from shapes_env.game.arguments import check_seed, read_start
+from shapes_env.game.arguments import check_seed, fresh_seed, read_start
 from shapes_training.self_play.luck import joined, luck_by_seat
 
 Infos = list[dict[str, Any]]
