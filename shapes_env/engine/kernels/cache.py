@@ -77,8 +77,7 @@ def enable_cache(dispatcher: Any) -> None:
     # A closure depends on values that are in no source file.
     if function.__closure__ or not _has_known_cache(dispatcher):
         return
-    with suppress(OSError):  # there is no source to derive a key from
-        dispatcher._cache = _KernelCache(CacheFiles(_folders(function), function.__name__), _key(function))
+    dispatcher._cache = _KernelCache(function)
 
 
 def _has_known_cache(dispatcher: Any) -> bool:
@@ -126,10 +125,11 @@ def _describe(argument: Any) -> str:
 class _KernelCache:
     """What a dispatcher expects of its `_cache`. Any failure is a miss, after which the dispatcher compiles."""
 
-    def __init__(self, files: CacheFiles, key: str) -> None:
-        self._files, self._key = files, key
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self._files = CacheFiles(_folders(function), function.__name__)
         self._flushed = False
-        self.cache_path = str(files.folders[0])
+        self.cache_path = str(self._files.folders[0])
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):
@@ -157,4 +157,4 @@ class _KernelCache:
 
     def _entry_key(self, sig: Any, target_context: Any) -> str:
         processor = target_context.codegen().magic_tuple()
-        return repr((self._key, _describe(sig), processor))
+        return repr((_key(self._function), _describe(sig), processor))

@@ -110,7 +110,7 @@ def open_or_compute(key: Key, compute: Callable[[], Entry]) -> Entry:
 def _code() -> str:
     """Changes with any code that computes an entry. Where the sources cannot be read, the version stands for them."""
     try:
-        return source_digest("shapes_env.exact")
+        return source_digest(__name__)
     except OSError:
         return __version__
 

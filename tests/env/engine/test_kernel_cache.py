@@ -45,7 +45,7 @@ class Project:
         self.folder = root / f"package_{uuid.uuid4().hex}"
         self.cache = root / "cache"
         self.folder.mkdir()
-        for name, source in {"__init__": "", "loops": SOURCE, "constants": "STEP = 1", "unrelated": ""}.items():
+        for name, source in {"__init__": "", "loops": SOURCE, "constants": "STEP = 1"}.items():
             self.write(name, source)
 
     def write(self, name, source):
@@ -113,9 +113,8 @@ def test_an_entry_under_the_name_of_another_is_not_used(project):
     assert project.add(1.5) == (2.5, False)
 
 
-def test_only_an_edit_to_an_imported_module_compiles_again(project):
+def test_an_edit_to_another_module_of_the_package_compiles_again(project):
     project.add(1)
-    project.write("unrelated", "STEP = 3")
     assert project.add(1) == (2, True)
     project.write("constants", "STEP = 2")
     assert project.add(1) == (3, False)

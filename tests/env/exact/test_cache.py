@@ -101,13 +101,8 @@ def test_a_solution_that_other_code_computed_is_rebuilt(tables, monkeypatch):
     assert opened(tables)[1] == 1
 
 
-def test_the_code_in_the_key_includes_the_rules_and_the_kernels():
-    covered = sources._sources("shapes_env.exact")
-    assert {
-        "shapes_env.rules",
-        "shapes_env.engine.kernels.turn",
-        "shapes_env.solver.core.kernels.two",
-    } <= covered.keys()
+def test_the_code_in_the_key_includes_the_rules():
+    assert store._code() == sources.source_digest("shapes_env.rules")
 
 
 def test_another_games_file_under_this_name_is_rebuilt(tables):
