@@ -1,4 +1,4 @@
 """The version of the distribution."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 """The installed release of Shapes."""

@@ -46,7 +46,11 @@ class ShapesAECEnv(AECEnv[str, dict[str, Array], int | None]):  # type: ignore[m
         possible_agents: `player_0`, `player_1` and so on, by seat.
         agents: Those that have not left the game.
         agent_selection: The agent to move.
+        observation_spaces: By agent, a `Dict` of `observation` and `action_mask`.
+        action_spaces: By agent, `Discrete(rules.num_actions)`.
         state_space: The space of `state()`.
+        render_mode: As given.
+        metadata: The render modes, and their frame rate.
         rewards: By agent, the reward of the last step.
         terminations: By agent, whether someone has won.
         truncations: By agent, whether `max_cycles` ended the game.

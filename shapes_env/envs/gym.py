@@ -45,6 +45,8 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         seat: Where the learner sits in the current game.
         observation_space: `(rules.observation_size,)` float32: plain counts from 0 to 255, the learner's hand first.
         action_space: `Discrete(rules.num_actions)`.
+        render_mode: As given.
+        metadata: The render modes, and their frame rate.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012

@@ -29,6 +29,12 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         rules: The `Rules` of the games.
         single_observation_space: `(rules.observation_size,)` float32 counts, the learner's hand first.
         single_action_space: `Discrete(rules.num_actions)`.
+        observation_space: The same for all games together.
+        action_space: Likewise.
+        num_envs: How many games there are.
+        autoreset_mode: As an `AutoresetMode`.
+        render_mode: As given.
+        metadata: The render modes, and their frame rate.
     """
 
     def __init__(

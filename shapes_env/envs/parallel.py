@@ -25,7 +25,11 @@ class ShapesParallelEnv(ParallelEnv[str, dict[str, Array], int]):  # type: ignor
         rules: The `Rules` of the game.
         possible_agents: `player_0`, `player_1` and so on, by seat.
         agents: All of them during a game, and none after it.
+        observation_spaces: By agent, a `Dict` of `observation` and `action_mask`.
+        action_spaces: By agent, `Discrete(rules.num_actions)`.
         state_space: The space of `state()`.
+        render_mode: As given.
+        metadata: The render modes, and their frame rate.
     """
 
     metadata = ShapesAECEnv.metadata
