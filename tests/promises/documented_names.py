@@ -1,4 +1,4 @@
-"""Write documented_names.txt, the snapshot of what programs may rely on: python -m tests.promises.documented_names
+"""Write documented_names.txt, the snapshot of what programs may rely on: python tests/promises/documented_names.py
 
 Python names and commands are read from the manual's references, so moving an internal module changes no line.
 """
@@ -6,17 +6,18 @@ Python names and commands are read from the manual's references, so moving an in
 import ast
 import json
 import re
+import runpy
 from pathlib import Path
 
 import gymnasium
 
-from docs import reference
 from shapes_env import rules
 from shapes_training import Config
 
 ROOT = Path(__file__).parents[2]
+REFERENCE = runpy.run_path(str(ROOT / "docs/reference.py"))
 SNAPSHOT = Path(__file__).with_suffix(".txt")
-HEADER = "# Made by `python -m tests.promises.documented_names`. A change here goes together with one in CHANGELOG.md."
+HEADER = "# Made by `python tests/promises/documented_names.py`. A change here goes together with one in CHANGELOG.md."
 
 
 def snapshot():
@@ -40,7 +41,7 @@ def sections(page, marks):
 
 
 def python_names():
-    for heading, text in sections(reference.api_page(), "###"):
+    for heading, text in sections(REFERENCE["api_page"](), "###"):
         path = heading.strip("`")
         call = re.match(r"\n```py\n(.+?)\n```", text, re.DOTALL)
         if call:
@@ -77,7 +78,7 @@ def constants():
 
 
 def commands():
-    for command, text in sections(reference.commands_page(), "##"):
+    for command, text in sections(REFERENCE["commands_page"](), "##"):
         yield re.search(r"```text\n(.+)", text)[1].replace(" [OPTIONS]", "")
         for flag, meaning in re.findall(r"^\| `(-[^`]+)` \| (.*) \|$", text, re.MULTILINE):
             default = re.search(r" \[default: [^\]]+\]", meaning)

@@ -11,7 +11,7 @@ import shapes_env
 from .documented_names import SNAPSHOT, parameters, snapshot
 
 ADVICE = (
-    "The documented names have changed. If you mean that, run `python -m tests.promises.documented_names`, and edit "
+    "The documented names have changed. If you mean that, run `python tests/promises/documented_names.py`, and edit "
     "CHANGELOG.md in the same commit: say what changed for users, and for each break the step to take."
 )
 
