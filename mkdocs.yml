@@ -48,6 +48,7 @@ nav:
       - training.md
       - pretrained.md
       - libraries.md
+      - models.md
       - sweeps.md
   - Evaluate:
       - evaluating.md

@@ -35,7 +35,7 @@ def write_onnx(agent: Agent, path: Path) -> None:
     masked = graph.add("Where", "masked_logits", legal, logits, graph.constant("never", np.array(-np.inf)))
     graph.add("ArgMax", "actions", masked, axis=1, keepdims=0)
     graph.add("Softmax", "probabilities", masked, axis=1)
-    if agent.critic_gives_odds:
+    if agent.critic_gives_logits:
         critic_logits = graph.network("critic_logits", features, agent.critic, agent.activation)
         loss = np.array(1 / (rules.num_players - 1))
         wins = graph.add("Softmax", "win_probabilities", critic_logits, axis=1)

@@ -17,14 +17,14 @@ class Throws(NamedTuple):
     """Rows of three dice and a receiver."""
     lines: Array
     """`(rolls, k)` rows of `dice` for each roll, or `(1, k)` for all alike."""
-    chances: Array
+    probabilities: Array
     """The probability that each of the `k` stands for."""
 
 
 @cache
 def all_throws(rules: Rules) -> Throws:
-    dice, chances = distinct_throws(rules)
-    return Throws(dice, np.arange(len(dice))[None], chances)
+    dice, probabilities = distinct_throws(rules)
+    return Throws(dice, np.arange(len(dice))[None], probabilities)
 
 
 def random_throws(rules: Rules, count: int, rng: np.random.Generator) -> Array:
@@ -44,13 +44,13 @@ def sampled_throws(rules: Rules, rolls: int, rng: np.random.Generator) -> Throws
 
     Doubles are a sixth of the throws, but two thirds of the outcomes. A mean over the sample is unbiased.
     """
-    dice, _, chances = all_throws(rules)
+    dice, _, probabilities = all_throws(rules)
     strata = _strata(rules)
     lines = np.empty((rolls, len(strata)), np.int64)
     for column, members in enumerate(strata):
-        odds = chances[members]
-        lines[:, column] = members[0] if len(members) == 1 else rng.choice(members, rolls, p=odds / odds.sum())
-    return Throws(dice, lines, np.array([chances[members].sum() for members in strata]))
+        weights = probabilities[members]
+        lines[:, column] = members[0] if len(members) == 1 else rng.choice(members, rolls, p=weights / weights.sum())
+    return Throws(dice, lines, np.array([probabilities[members].sum() for members in strata]))
 
 
 @cache

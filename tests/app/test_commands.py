@@ -58,7 +58,7 @@ def test_solve_gives_the_first_players_win_probability(shapes):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["grade", "roller"], ["Exploitability", "roll instead of exchange triangles", "costliest"]),
+        (["grade", "roller"], ["exploitability", "roll instead of exchange triangles", "costliest"]),
         (["grade", "roller", "--quick"], ["against optimal"]),
         (["grade", "roller", "--against", "greedy"], ["Moving first"]),
         (["evaluate", "greedy", "--against", "roller", "--games", 500], ["95% interval", "by seat", "raw score"]),

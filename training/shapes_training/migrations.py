@@ -1,4 +1,4 @@
-"""Upgrades of stored configs and checkpoints, as they are read. All other code knows only the newest versions."""
+"""Upgrades of stored configs, checkpoints and sweep files. All other code knows only the newest versions."""
 
 import copy
 import warnings
@@ -10,6 +10,8 @@ from pydantic import Field
 from shapes_env.base.errors import InputError
 from shapes_env.base.schema import Number, Section, validated
 from shapes_env.rule_options import STANDARD
+
+CHECKPOINT_VERSION = 2
 
 _DEFAULTS_1: dict[str, Any] = {
     "total_steps": 2_000_000,
@@ -156,3 +158,18 @@ def _with_start_weights(league: Mapping[str, Any]) -> dict[str, Any]:
     shares |= {key: league[key] for key in _StartShares.model_fields if key in league}
     others = {key: value for key, value in league.items() if key not in _StartShares.model_fields}
     return others | {"starts": start_weights("league", **shares)}
+
+
+FORMER_KEYS: dict[str, type] = {
+    "league.exploring_starts": float,
+    "league.wide_starts": float,
+    "league.late_starts": float,
+    "ppo.every_seat": bool,
+}
+"""The types of the config keys that only version 1 had. A sweep keeps those keys, since a searched share has no
+counterpart among the weights of `league.starts`, and `load_config` upgrades each trial's config."""
+
+
+def former_preset(version: int | None, name: str) -> dict[str, Any] | None:
+    """The config that a sweep file's `config` meant in version 1, if it names a preset that has changed since."""
+    return {"version": 1, "extends": name} if old_base(version, name) else None

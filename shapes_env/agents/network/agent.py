@@ -41,7 +41,7 @@ class Agent:
     name: str = "agent"
     threaded: bool = True
     """Whether a large batch is shared among the cores."""
-    critic_gives_odds: bool = field(default=False, repr=False)
+    critic_gives_logits: bool = field(default=False, repr=False)
     """Whether the critic ends in logits of the players' win probabilities, and not in their expected rewards."""
     general: GeneralNetwork | None = field(default=None, repr=False)
     """The network for every table that these layers were folded from, if any."""
@@ -90,7 +90,7 @@ class Agent:
             return np.asarray(outputs @ weight.T + bias)
 
         logits, values = through(self.actor), through(self.critic)
-        if self.critic_gives_odds:
+        if self.critic_gives_logits:
             weights, players = np.exp(values - values.max(axis=1, keepdims=True)), self.rules.num_players
             values = (players * weights / weights.sum(axis=1, keepdims=True) - 1) / (players - 1)
         return logits, values
@@ -110,7 +110,7 @@ class Agent:
     def with_tensors(self, tensors: Mapping[str, Array]) -> Self:
         """An agent of the same kind and rules, with the weights in `tensors`."""
         if self.general is None:
-            return self.from_tensors(tensors, self.rules, self.activation, critic_gives_odds=self.critic_gives_odds)
+            return self.from_tensors(tensors, self.rules, self.activation, critic_gives_logits=self.critic_gives_logits)
         general = GeneralNetwork(*layers_of(tensors))
         return self.from_general(general, self.rules, self.activation, trained_for=self.trained_for)
 
@@ -122,7 +122,7 @@ class Agent:
     @classmethod
     def from_general(cls, general: GeneralNetwork, rules: Rules, activation: str, **others: Any) -> Self:
         """An agent that is `general`, folded for `rules`. `activation` and `others` are fields."""
-        return cls(rules, *general.folded(rules), activation, critic_gives_odds=True, general=general, **others)
+        return cls(rules, *general.folded(rules), activation, critic_gives_logits=True, general=general, **others)
 
     @cached_property
     def _actor(self) -> Forward:
@@ -130,7 +130,7 @@ class Agent:
 
     @cached_property
     def _critic(self) -> Forward:
-        return compile_network(self.features, self.critic, self.activation, self.critic_gives_odds)
+        return compile_network(self.features, self.critic, self.activation, self.critic_gives_logits)
 
     def _compiled(self, network: Forward, observations: Array) -> Array:
         inputs = np.require(observations, np.float32, ["C", "W"])

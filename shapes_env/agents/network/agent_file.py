@@ -22,7 +22,7 @@ _GENERAL, _CRITIC_LOGITS = "general", "odds"
 def write_agent(agent: Agent, path: Path) -> None:
     details: dict[str, Any] = {"activation": agent.activation, "provenance": agent.provenance}
     if agent.general is None:
-        details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_odds else None}
+        details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_logits else None}
     else:
         games = agent.trained_for or GameMix.of(agent.rules)
         details |= {"rules": games.main.as_dict(), "network": _GENERAL, "games": games.lists()}
@@ -49,7 +49,7 @@ def _agent(tensors: dict[str, Array], details: dict[str, Any]) -> Agent:
         general, games = GeneralNetwork(*layers_of(tensors)), GameMix.of(rules, **details["games"])
         return Agent.from_general(general, rules, activation, provenance=provenance, trained_for=games)
     gives_logits = {None: False, _CRITIC_LOGITS: True}[details["network"]]
-    return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_odds=gives_logits)
+    return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_logits=gives_logits)
 
 
 def _layers_fit(agent: Agent) -> bool:

@@ -205,8 +205,8 @@ def test_the_pool_of_past_selves_is_bounded_and_opponents_follow_their_weights()
         for _ in range(10):
             learner.update()
     assert len(learner.leagues.main.pool) == 3
-    shares = np.bincount(learner.leagues.main.lineups(np.arange(40_000)).ravel()) / 40_000
-    assert shares == pytest.approx([0.5, 0.125, 0.125, 0.125, 0.125], abs=0.01)
+    _, counts = np.unique(learner.leagues.main.lineups(np.arange(40_000)), return_counts=True)
+    assert counts / 40_000 == pytest.approx([0.125, 0.5, 0.125, 0.125, 0.125], abs=0.01)
     assert set(learner.leagues.main.seats) == {0, 1}
 
 

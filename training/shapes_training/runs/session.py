@@ -17,15 +17,13 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.progress import progress
 from shapes_training.algorithms.learner import DivergedError, Learner
 from shapes_training.config.settings import Config
-from shapes_training.migrations import upgrade_checkpoint
+from shapes_training.migrations import CHECKPOINT_VERSION, upgrade_checkpoint
 from shapes_training.networks.torch_state import torch_for_training
 from shapes_training.results.recorder import Monitor
 from shapes_training.results.run_folder import Row, Run, set_metrics_aside, start_from_advice, write_metrics
 from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
-
-CHECKPOINT_VERSION = 2
 
 
 class Hooks(CallbackList):

@@ -73,7 +73,7 @@ def _differences(agent: Agent, config: Config) -> list[str]:
     if config.is_general and agent.general is None:
         return ["it is for one game, and this run needs a general one. Train the first stage with network.general=true"]
     found = [f"network.{key} is {own[key]} there and {wanted[key]} here" for key in own if own[key] != wanted[key]]
-    if agent.critic_gives_odds and agent.general is None:
+    if agent.critic_gives_logits and agent.general is None:
         found.append("it was folded from a general network, for one game")
     made_for = agent.rules if agent.trained_for is None else agent.trained_for.main
     make_features = feature_layer if agent.general is None else general_features

@@ -19,7 +19,6 @@ from shapes_env.base.files import write_atomically
 from shapes_env.base.shell import command_line
 from shapes_training.config.files import config_text, load_config
 from shapes_training.results.run_folder import Run, read_json
-from shapes_training.sweeps.migrations import upgrade_plan
 from shapes_training.sweeps.plan import OBJECTIVES, Plan, value_text
 
 FORMAT_VERSION = 2
@@ -180,7 +179,11 @@ def _setting_folder(folder: Path, number: int) -> Path:
 
 
 def read_plan(folder: Path) -> Plan:
-    return _read(folder / PLAN_FILE, "sweep", lambda stored: Plan.model_validate(upgrade_plan(stored)))
+    def plan_of(stored: dict[str, Any]) -> Plan:
+        # The base config states its own version, and `load_config` upgrades it.
+        return Plan.model_validate(stored | {"base": load_config(dict(stored["base"]))})
+
+    return _read(folder / PLAN_FILE, "sweep", plan_of)
 
 
 def _read(path: Path, kind: str, parse: Callable[[Any], Stored]) -> Stored:

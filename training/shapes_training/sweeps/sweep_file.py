@@ -16,9 +16,9 @@ from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.schema import Count, Section, converted, validated
 from shapes_training.config.files import ConfigSource, build_config, find_file, presets_folder
 from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config
+from shapes_training.migrations import FORMER_KEYS, former_preset
 from shapes_training.runs.opponents import load_agents
 from shapes_training.runs.start_from import starting_point
-from shapes_training.sweeps.migrations import FORMER_KEYS, former_preset
 from shapes_training.sweeps.plan import MAX_TRIALS, Dimension, Options, Plan, Range, Seed, with_measurements
 
 FORMAT_VERSION = 2
