@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.game.encoding import position_of
+from shapes_env.game.encoding import HAND_SIZE, flags_of, hands_of, masks_of, observations_of, position_of
 from shapes_env.game.messages import refusal
 from shapes_env.game.mix import GameMix
 from shapes_env.rule_options import Rules
@@ -26,6 +26,12 @@ _SUM_TOLERANCE = 2e-3
 _ILLEGAL_TOLERANCE = 1e-6
 # bfloat16 rounds each number by up to 0.4%, and a softmax may round more than once.
 _BFLOAT16_SUM_TOLERANCE = 2e-2
+
+_PROBES = 4096
+_BATCH_TOLERANCE = 1e-3
+"""Rounding depends on the batch, and may tip a near tie. On average it moves less of a row's probability than this."""
+_TRIALS = 8
+"""A policy that samples fails one trial for memory by bad luck, but not so many in a row."""
 
 
 @runtime_checkable
@@ -96,8 +102,7 @@ def check_fits(policy: Policy, rules: Rules) -> None:
 
 def ask(policy: Policy, rules: Rules, observations: Array, masks: Array) -> Array:
     """The policy's checked answer: int64 actions, or float64 probabilities of legal actions only."""
-    # The policy gets its own masks, so that nothing it writes can make an illegal action pass.
-    answer = policy(observations, masks.copy())
+    answer = policy(observations.copy(), masks.copy())  # it may write to them
     who = f"The policy {name_of(policy)}"
     count = len(masks)
     bfloat16 = _is_bfloat16(answer)
@@ -170,3 +175,59 @@ def draw(answer: Array, rng: np.random.Generator) -> Array:
 def probabilities(answer: Array, rules: Rules) -> Array:
     """`(n, actions)` probabilities from what `ask` returned."""
     return np.eye(rules.num_actions)[answer] if answer.ndim == 1 else answer
+
+
+def probes(rules: Rules) -> tuple[Array, Array]:
+    """Observations and masks of varied positions, the same ones every time."""
+    rng = np.random.default_rng(0)
+    many = max(10, 2 * max(rules.prices))
+    hands = rng.integers(0, [many, many, rules.goal, 1], (rules.num_players, _PROBES, HAND_SIZE))
+    observations = observations_of(rules, *hands)
+    if rules.gifts_are_chosen:  # in every other row, a card that the mover holds is waiting
+        rows, shapes = np.arange(0, _PROBES, 2), rng.integers(0, 3, _PROBES // 2)
+        flags_of(observations)[rows, shapes] = hands_of(observations)[rows, 0, shapes] > 0
+    return observations, masks_of(rules, observations)
+
+
+def require_memoryless(
+    policy: Policy, rules: Rules, observations: Array, masks: Array, *, may_sample: bool = False
+) -> None:
+    """Refuse a policy whose answer depends on earlier calls, or on the rest of the batch.
+
+    A policy that draws its own actions is refused too, unless it `may_sample`: a match can play it, but no table can
+    stand for it.
+    """
+    rng = np.random.default_rng(0)
+
+    def answers(rows: Array) -> Array:
+        return probabilities(ask(policy, rules, observations[rows], masks[rows]), rules)
+
+    def changes(order: Array) -> Array:
+        """`(3, n, actions)`: how the answers change when asked again, in another order, and in smaller batches."""
+        first, again = (answers(np.sort(order)) for _ in range(2))
+        shuffled = answers(order)
+        in_parts = np.concatenate([answers(rows) for rows in np.array_split(order, 3) if len(rows) > 0])
+        back = np.argsort(order)
+        return np.stack([again - first, shuffled[back] - again, in_parts[back] - again])
+
+    for _ in range(_TRIALS):
+        order = rng.permutation(len(masks))
+        changed = changes(order)
+        if not may_sample and np.abs(changed[0]).max() > 1e-5:
+            raise InputError(
+                f"The policy {name_of(policy)} gave different answers to the same positions. "
+                "A policy that plays at random must return its probabilities, and keep no state."
+            )
+        if (np.abs(changed).sum(axis=2).mean(axis=1) / 2).max() <= _BATCH_TOLERANCE:
+            return
+        if not may_sample:
+            break
+        # Independent draws change the answers differently each time. A memory changes them in the same way again.
+        agreement = (changed * changes(order)).sum(axis=2)
+        if (np.abs(agreement.sum(axis=1)) <= 2 * np.linalg.norm(agreement, axis=1)).all():
+            return
+    raise InputError(
+        f"The policy {name_of(policy)} gave different answers to the same positions in another order or batch size. "
+        "A row is not the same game from call to call, so answer each row from its observation alone: "
+        "keep no state, and put a torch module in eval() mode."
+    )
