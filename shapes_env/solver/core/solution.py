@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -52,14 +53,25 @@ class Solved(ABC):
     """The base of `Solution` and `Equilibrium`. Observations are `(n, features)` counts, the mover's hand first."""
 
     source: ClassVar[str]  # what matches and reviews call these values
+    _checked: "Solved"
 
     def __init__(self, table: TabularPolicy, caps: Caps, error_estimate: float, reopen: Callable[[], "Solved"]) -> None:
         self.rules, self.caps, self.error_estimate = table.rules, caps, error_estimate
-        self._table, self._reopen = table, reopen
+        self._table, self._reopen, self._gives_estimates = table, reopen, False
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy in another process maps the same file, and does not carry the arrays.
-        return self._reopen, ()
+        return (getattr, (self._checked, "estimates")) if self._gives_estimates else (self._reopen, ())
+
+    @cached_property
+    def estimates(self) -> Self:
+        """The same solution, but where a value is not exact it gives that of the capped hands, and not NaN."""
+        if self._gives_estimates:
+            return self
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._gives_estimates, twin._checked = True, self
+        return twin
 
     @property
     def first_player_win_probability(self) -> float:
