@@ -1,20 +1,24 @@
 """How many cores this process may use, and sharing work among them."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
+import proclimits
 
 Task = TypeVar("Task")
-
-
 Result = TypeVar("Result")
+
+_cpu_limit = cache(proclimits.get_cpu_limit)  # it reads several files, and networks ask at every call
+
+
+def usable_cores() -> int:
+    """Those that the process may run on, or fewer where its container or job has a quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, math.ceil(_cpu_limit() or cores))
 
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

@@ -1,8 +1,6 @@
 """What the machine can spare: threads, and memory. Arrays that would not fit are refused before any work is done."""
 
-from contextlib import suppress
-from pathlib import Path
-
+import proclimits
 import psutil
 
 from shapes_env.base.cores import usable_cores
@@ -32,11 +30,10 @@ def require_memory(rules: Rules, needed: float) -> None:
 
 
 def _free_memory() -> int:
-    """What the machine has free, or less where a container or `ulimit -v` says so."""
+    """What the machine has free, or less where a container, a job or `ulimit -v` says so."""
     bounds = [psutil.virtual_memory().available]
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            bounds.append(int(Path(limit).read_text()))
+    if (budget := proclimits.get_memory_budget()) is not None:
+        bounds.append(budget.available)
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         allowed, _ = process.rlimit(psutil.RLIMIT_AS)
