@@ -78,18 +78,31 @@ def test_starts_are_dealt_by_their_weights():
     assert np.mean(~observations.any(axis=1)) == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("kind", ["from_torch", "closure"])
-def test_past_selves_keep_the_weights_that_they_had_and_the_oldest_makes_room(kind):
-    network = torch.nn.Linear(8, 4)
-    policy = from_torch(network, illegal_action="mask")
-    if kind == "closure":
-        inner = policy
+FORMS = {
+    "plain": lambda layer: layer,
+    "scripted": torch.jit.script,
+    "traced": lambda layer: torch.jit.trace(layer, torch.ones(2, 8)),
+    "scripted inside": lambda layer: torch.nn.Sequential(torch.jit.script(layer)),
+    "weight norm": lambda layer: torch.nn.Sequential(torch.nn.utils.parametrizations.weight_norm(layer)),
+    "old weight norm": torch.nn.utils.weight_norm,
+    "spectral norm": torch.nn.utils.parametrizations.spectral_norm,
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*(torch.jit|weight_norm).*deprecated")
+@pytest.mark.parametrize("closure", [False, True])
+@pytest.mark.parametrize("form", FORMS)
+def test_past_selves_keep_the_weights_that_they_had_and_the_oldest_makes_room(form, closure):
+    layer = torch.nn.Linear(8, 4)
+    network = FORMS[form](layer)
+    network(torch.ones(2, 8))
+    policy = inner = from_torch(network, illegal_action="mask")
+    if closure:
         policy = lambda observations, masks: inner(observations, masks)  # noqa: E731
     env = LeagueVecEnv(10, {"past": 1}, pool_size=3, snapshot_every=20, seed=0)
     env.reset()
     for favourite in (0, 0, 1, 1, 2, 2, 3):
-        torch.nn.init.zeros_(network.weight)
-        network.bias.data = torch.eye(4)[favourite]
+        layer.bias.detach()[:] = 100 * torch.eye(4)[favourite]
         env.set_policy(policy)
         roll(env)
     rich = np.full((1, 8), 3, np.float32), np.ones((1, 4), np.int8)
@@ -110,11 +123,14 @@ def test_a_past_self_that_follows_a_modules_globals_is_refused(monkeypatch):
         env.set_policy(module.policy)
 
 
-def test_self_play_without_a_policy_warns():
-    env = LeagueVecEnv(4)
-    env.reset()
-    with pytest.warns(UserWarning, match="play at random"):
-        roll(env)
+@pytest.mark.parametrize("selves", ["self", "past"])
+def test_self_play_is_refused_until_there_is_a_policy(selves):
+    env = LeagueVecEnv(8, {selves: 1, "trader": 1})
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"callback=LeagueCallback\(\)"):
+            PPO("MlpPolicy", env, **SMALL).learn(8)
+    env.set_policy("trader")
+    roll(env)
 
 
 @pytest.mark.parametrize(

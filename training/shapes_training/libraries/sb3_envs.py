@@ -1,7 +1,9 @@
 """Vector environments for Stable-Baselines3: fixed opponents, a league, and rewards without their luck."""
 
-import warnings
+import io
+import pickle
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import cloudpickle
@@ -9,6 +11,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+from torch.nn.utils.parametrize import is_parametrized
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
@@ -147,7 +150,7 @@ class LeagueVecEnv(LearnerSeatVecEnv):
         self.seed(seed)
 
     def set_policy(self, policy: AgentSpec) -> None:
-        """Hand over the current self. Every `snapshot_every` steps, a copy of it also joins the past selves."""
+        """Hand over the current self. If `snapshot_every` steps have passed, a copy also joins the past selves."""
         league = self._league
         _, (current,) = load_all([policy], **self.rules.as_dict())
         is_due = self._snapshot is None or self._steps_since_snapshot >= self.settings.snapshot_every
@@ -170,25 +173,42 @@ class LeagueVecEnv(LearnerSeatVecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         """The second half of `step`: observations, rewards, dones and infos. A finished game restarts at once."""
         if self._awaits_policy:
-            self._awaits_policy = False
-            warnings.warn(
-                "The league has not been given the learner's policy, so 'self' and 'past' play at random. "
-                "Pass callback=LeagueCallback() to learn(), or call set_policy(policy).",
-                stacklevel=3,
+            raise InputError(
+                "The league has not been given the learner's policy, which 'self' and 'past' play. "
+                "Pass callback=LeagueCallback() to learn(), or call set_policy(policy) first."
             )
         self._steps_since_snapshot += self.num_envs
         return super().step_wait()
 
 
-class Snapshot:
-    """A copy of a policy that goes on learning, to be a past self.
+def _copy_of(policy: Policy) -> Any:
+    """cloudpickle copies what a closure refers to, and `deepcopy` the modules that refuse to be pickled."""
+    copies: list[Any] = []
+    memo: dict[int, Any] = {}
 
-    cloudpickle, unlike `copy.deepcopy`, also copies what a lambda or a closure refers to.
-    """
+    class Writer(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, part: object) -> int | None:
+            if isinstance(part, torch.jit.ScriptModule) or (
+                isinstance(part, torch.nn.Module) and is_parametrized(part)
+            ):
+                copies.append(deepcopy(part, memo))
+                return len(copies) - 1
+            return None
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, place: int) -> Any:
+            return copies[place]
+
+    Writer(stream := io.BytesIO()).dump(policy)
+    return Reader(io.BytesIO(stream.getvalue())).load()
+
+
+class Snapshot:
+    """A copy of a policy that goes on learning, to be a past self."""
 
     def __init__(self, policy: Policy, rules: Rules) -> None:
         try:
-            self.policy: Policy = cloudpickle.loads(cloudpickle.dumps(policy))
+            self.policy: Policy = _copy_of(policy)
         except Exception as error:  # whatever the user's objects raise
             raise InputError(f"{name_of(policy)} cannot be copied to be a past self ({error}). {_ADVICE}") from None
         self._rules = rules
