@@ -34,9 +34,10 @@ class DQNLearner(Learner):
         return model, model.policy.network
 
     def _play(self) -> list[Rollout]:
-        settings, agent = self.config.dqn, self._current
-        self.model.exploration_rate = self._scheduled(settings.exploration_rate)
-        rate = 1 if self.steps < settings.learning_starts else self.model.exploration_rate
+        model, settings, agent = self.model, self.config.dqn, self._current
+        model.exploration_rate = self._scheduled(settings.exploration_rate)
+        model.exploration_initial_eps = model.exploration_final_eps = model.exploration_rate  # for a saved model
+        rate = 1 if self.steps < settings.learning_starts else model.exploration_rate
 
         def epsilon_greedy(observations: Array, masks: Array) -> Array:
             return with_exploration(probabilities(agent(observations, masks), agent.rules), masks, rate)

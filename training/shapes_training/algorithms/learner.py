@@ -28,6 +28,8 @@ from shapes_training.self_play.vec_env import LearnerSeatVecEnv
 
 # Weights stay near 1 in a healthy run. Far above this, the next rollout's arithmetic would overflow.
 _LARGEST_WEIGHT = 1e3
+_EPISODES = 100
+"""SB3's window of episode statistics, which a saved model goes on with."""
 
 
 class DivergedError(InputError):
@@ -82,17 +84,19 @@ class Learner(ABC):
         model, self._callback = self.model, callback
         model.set_logger(Logger(None, []))
         model.num_timesteps, model._total_timesteps = self.steps, self.config.total_steps
-        model.ep_info_buffer, model.ep_success_buffer = deque(), deque()
+        model.ep_info_buffer, model.ep_success_buffer = deque(maxlen=_EPISODES), deque(maxlen=_EPISODES)
         callback.init_callback(model)
-        callback.on_training_start(
-            {"self": model, "total_timesteps": self.config.total_steps, "callback": callback}, {}
-        )
+        names = {"self": model, "total_timesteps": self.config.total_steps, "callback": callback, "env": model.env}
+        names |= {name: getattr(model, name) for name in ("rollout_buffer", "replay_buffer") if hasattr(model, name)}
+        callback.on_training_start(names, {})
 
     def update(self) -> dict[str, float]:
         """Play one rollout, learn from it, and return the algorithm's own statistics."""
         config, rollout = self.config, self.config.learning.rollout
         self._seed_globals()
-        self.model.lr_schedule = FloatSchedule(self._scheduled(config.learning.learning_rate))
+        self.model.learning_rate = self._scheduled(config.learning.learning_rate)  # a saved model goes on with it
+        self.model.lr_schedule = FloatSchedule(self.model.learning_rate)
+        self._callback.on_rollout_start()
         self._show(self._play())
         statistics = self._train()
         if not all(parameter.abs().max() < _LARGEST_WEIGHT for parameter in self.policy.parameters()):
@@ -121,7 +125,6 @@ class Learner(ABC):
     def _show(self, rollouts: Sequence[Rollout]) -> None:
         """Take the callback through the steps, once they have all been played."""
         infos: list[dict[str, Any]] = [{}] * self.model.n_envs
-        self._callback.on_rollout_start()
         for rollout in rollouts:
             rewards = rollout.for_mover(rollout.rewards)
             for step, actions in enumerate(rollout.actions):

@@ -6,6 +6,7 @@ al., 2016) runs for all seats at once, and each decision takes the advantage of 
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableR
 from stable_baselines3.common.vec_env import VecEnv
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.errors import InputError
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_training.algorithms.learner import Learner
 from shapes_training.config.settings import PPOConfig
@@ -53,21 +55,44 @@ def estimate(rollout: Rollout, value: ValueFunction, settings: PPOConfig) -> Est
 
 
 class EverySeatBuffer(MaskableRolloutBuffer):
-    """Holds rollouts of one size, one for each game of a mix. Each gets an equal share of every batch."""
+    """Holds rollouts of one size, one after the other for the games of a mix. Each gets an equal share of every batch.
+
+    SB3's arrays hold the numbers of the seat that made each decision. In a mix, whose games differ in width,
+    `observations` and `action_masks` are lists with an array for each step.
+    """
 
     def fill(self, rollouts: Sequence[Rollout], estimates: Sequence[Estimates]) -> None:
-        self._rollouts = rollouts
-        self._columns = [
-            (rollout.actions, each.values, np.log(rollout.probabilities), each.advantages, each.returns)
-            for rollout, each in zip(rollouts, estimates, strict=True)
-        ]
-        self.values = np.concatenate([each.values.ravel() for each in estimates])
-        self.returns = np.concatenate([each.returns.ravel() for each in estimates])
+        self._rollouts, self._estimates = rollouts, estimates
+        join: Any = np.concatenate if len(rollouts) == 1 else lambda parts: list(chain(*parts))
+        self.observations = join([each.observations[:-1] for each in rollouts])
+        self.action_masks = join([each.masks for each in rollouts])
+        self.actions = np.concatenate([each.actions[..., None] for each in rollouts])
+        self.log_probs = np.concatenate([np.log(each.probabilities) for each in rollouts])
+        self.rewards = np.concatenate([each.for_mover(each.rewards + self.gamma * each.cut_off) for each in rollouts])
+        self.episode_starts = np.concatenate([each.starts for each in rollouts], dtype=np.float32)
+        self.values = np.concatenate([each.values[..., 0] for each in estimates])
+        self.returns = np.concatenate([each.returns[..., 0] for each in estimates])
+        self.advantages = np.concatenate([each.advantages for each in estimates])
+        self.pos, self.full = self.buffer_size, True
+
+    def compute_returns_and_advantage(self, last_values: torch.Tensor, dones: Array) -> None:
+        raise InputError(
+            "A run estimates advantages for all seats at once, so one seat's rewards cannot give them. "
+            "Change rollout_buffer.advantages and rollout_buffer.returns instead."
+        )
 
     def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
         rollouts = self._rollouts
         size = rollouts[0].actions.size
         order = np.random.permutation(size)  # noqa: NPY002 (the run seeds the global generator, for SB3)
+        # From SB3's arrays, so that what a callback changes there is learned from.
+        actions, values, log_probs, advantages, returns = (
+            np.split(steps, len(rollouts))
+            for steps in (self.actions, self.values, self.log_probs, self.advantages, self.returns)
+        )
+        for each, own_values, own_returns in zip(self._estimates, values, returns, strict=True):
+            each.values[..., 0], each.returns[..., 0] = own_values, own_returns
+        values, returns = [each.values for each in self._estimates], [each.returns for each in self._estimates]
 
         def taken(steps: Array, rows: Array) -> torch.Tensor:
             return torch.from_numpy(steps.reshape(-1, *steps.shape[2:]).take(rows, axis=0)).to(self.device)
@@ -75,11 +100,11 @@ class EverySeatBuffer(MaskableRolloutBuffer):
         for rows in order.reshape(-1, batch_size // len(rollouts) if batch_size else size):
             observations: Any = [(each.rules, taken(each.observations, rows)) for each in rollouts]
             masks: Any = [taken(each.masks, rows) for each in rollouts]
-            actions, values, log_probs, advantages, returns = (
+            numbers = [
                 torch.cat([taken(part, rows).flatten() for part in column])
-                for column in zip(*self._columns, strict=True)
-            )
-            yield MaskableRolloutBufferSamples(observations, actions, values, log_probs, advantages, returns, masks)
+                for column in (actions, values, log_probs, advantages, returns)
+            ]
+            yield MaskableRolloutBufferSamples._make((observations, *numbers, masks))
 
 
 class PPOLearner(Learner):
@@ -95,7 +120,13 @@ class PPOLearner(Learner):
         policy = GeneralPolicy if config.is_general else ShapesPolicy
         model = MaskablePPO(policy, env, policy_kwargs=network, device=config.device, **settings)
         model.rollout_buffer = self._buffer = EverySeatBuffer(
-            model.n_steps, env.observation_space, env.action_space, model.device, n_envs=env.num_envs
+            model.n_steps,
+            env.observation_space,
+            env.action_space,
+            model.device,
+            model.gae_lambda,
+            model.gamma,
+            env.num_envs,
         )
         assert isinstance(model.policy, EverySeatPolicy)
         return model, model.policy

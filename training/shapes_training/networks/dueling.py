@@ -32,6 +32,9 @@ class DuelingQNetwork(BasePolicy):
         logits = logits.masked_fill(masks == 0, ILLEGAL)
         return values[:, :1] + TEMPERATURE * (logits - logits.max(dim=1, keepdim=True).values)
 
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {"streams": self.streams}
+
     def _predict(self, observation: Any, deterministic: bool = True) -> torch.Tensor:
         return self.forward(observation).argmax(dim=1)
 
@@ -48,6 +51,9 @@ class DuelingPolicy(DQNPolicy):
 
     def make_q_net(self) -> Any:
         return DuelingQNetwork(ShapesPolicy(*self._arguments, **self._streams))
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return self.network._get_constructor_parameters()
 
     @property
     def network(self) -> ShapesPolicy:

@@ -97,6 +97,7 @@ class GeneralPolicy(EverySeatPolicy):
         optimizer: str = "soap",
     ) -> None:
         self.games, self.network = games, network
+        self.arguments = {"games": games, "network": network, "optimizer": optimizer}
         super().__init__(observation_space, action_space, lr_schedule, optimizer_class=OPTIMIZERS[optimizer])
 
     def _build(self, lr_schedule: Schedule) -> None:

@@ -67,6 +67,14 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
     It only passes observations and masks on, so they may be lists, with an entry for each game of a mix.
     """
 
+    arguments: dict[str, Any]
+    """The constructor's, after the spaces and the schedule."""
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        """What `save` stores for `load`."""
+        shape = {"observation_space": self.observation_space, "action_space": self.action_space}
+        return shape | {"lr_schedule": self._dummy_schedule} | self.arguments
+
     @abstractmethod
     def outputs(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The actor's unmasked logits, and `(n, players)` values that start with the mover's."""
@@ -109,6 +117,7 @@ class ShapesPolicy(EverySeatPolicy):
         optimizer: str = "soap",
     ) -> None:
         self.rules, self.network = rules, network
+        self.arguments = {"rules": rules, "network": network, "optimizer": optimizer}
         super().__init__(
             observation_space,
             action_space,

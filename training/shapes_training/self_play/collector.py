@@ -30,6 +30,8 @@ class Rollout(NamedTuple):
     actions: Array
     probabilities: Array
     """With which the actions were drawn."""
+    starts: Array
+    """Whether the decision is the first of its game."""
     dones: Array
     rewards: Array
     """By seat, as the game gave them."""
@@ -53,7 +55,7 @@ def collect(league: League, policy: Policy, value: ValueFunction, steps: int, lu
     observations = np.empty((steps + 1, count, league.rules.observation_size), np.float32)
     movers = np.empty((steps + 1, count), np.int64)
     rewards, cut_off = np.zeros((2, steps, count, players), np.float32)
-    dones = np.zeros((steps, count), np.bool_)
+    starts, dones = np.zeros((2, steps, count), np.bool_)
     masks, actions, probabilities = [], [], []
     watched: list[Moves] = []
     moves: list[Moves] = []  # in `games`, these have their row in the flattened rollout
@@ -65,6 +67,7 @@ def collect(league: League, policy: Policy, value: ValueFunction, steps: int, lu
             league.deal(over)
             league.play()
         observations[step], movers[step] = league.observations, league.seats
+        starts[step], league.is_new[:] = league.is_new, False
         choices = np.asarray(policy(league.observations, league.masks))
         masks.append(league.masks)
         actions.append(draw(choices, league.runner.rng))
@@ -95,6 +98,7 @@ def collect(league: League, policy: Policy, value: ValueFunction, steps: int, lu
         masks=np.stack(masks),
         actions=np.stack(actions),
         probabilities=np.stack(probabilities),
+        starts=starts,
         dones=dones,
         rewards=rewards,
         cut_off=cut_off,

@@ -43,6 +43,8 @@ class League(LearnerSeat):
         self.settings, self.fixed, self._every_seat = settings, fixed, every_seat
         self.pool: list[Policy] = []
         """The oldest first."""
+        self.is_new = np.ones(games.count, np.bool_)
+        """Set for each game that is dealt, and cleared by whoever plays it."""
 
     def set_self(self, current: Policy) -> None:
         opponents = self.settings.opponents
@@ -67,6 +69,7 @@ class League(LearnerSeat):
 
     def deal(self, games: Array) -> None:
         super().deal(games)
+        self.is_new[games] = True
         starts, rng = self.settings.starts, self.runner.rng
         # Every game gets one of the three early kinds, and the late starts then replace some.
         early = starts["opening"] + starts["exploring"] + starts["wide"]
