@@ -1,16 +1,16 @@
 """The `shapes` command: its list of subcommands, and how it ends on an error."""
 
+import functools
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from functools import cache, wraps
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from shapes_app.commands import compare, ecosystem, exact, exploit, games, matches, training
+from shapes_app.commands import cache, compare, ecosystem, exact, exploit, games, matches, training
 from shapes_app.output import note
 from shapes_env import InputError, __version__
 from shapes_env.base.errors import MissingLibraryError, explaining_missing_libraries
@@ -24,7 +24,7 @@ def _showing_user_errors(command: Callable[..., None]) -> Callable[..., None]:
     Typer takes `EOFError` for Ctrl-D and `BrokenPipeError` for `| head`, and `sys.exit()` looks like success.
     """
 
-    @wraps(command)
+    @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
         try:
             command(*arguments, **options)
@@ -51,7 +51,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for group in (training, compare, matches, exact, exploit, games, ecosystem):
+for group in (training, compare, matches, exact, exploit, games, ecosystem, cache):
     for command in group.COMMANDS:
         app.command()(_showing_user_errors(command))
 
@@ -75,7 +75,9 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
-    note_once = cache(note)  # Python forgets which warnings it has shown whenever a library touches the filters
+    note_once = functools.cache(
+        note
+    )  # Python forgets which warnings it has shown whenever a library touches the filters
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         note_once(f"Warning: {message}")

@@ -18,9 +18,30 @@ from typing import Any
 import numba
 import platformdirs
 
+from shapes_env.base.caches import Cache, mark_used
 from shapes_env.base.sources import source_digest
 
 _CHECKSUM_BYTES = 32
+_PACKAGE = Path(__file__).parents[2]
+
+
+def _folders() -> tuple[Path, ...]:
+    config: Any = numba.config
+    if config.CACHE_DIR:
+        return (Path(config.CACHE_DIR).absolute() / "shapes-env",)
+    return _PACKAGE / "__pycache__", platformdirs.user_cache_path("shapes-env") / "kernels"
+
+
+def _folders_of_any_release() -> set[Path]:
+    """Release 0.1 kept each kernel beside its source."""
+    folders = set(_folders())
+    return folders | set(_PACKAGE.rglob("__pycache__")) if _PACKAGE / "__pycache__" in folders else folders
+
+
+_STEM = r"\w{1,16}-[0-9a-f]{16}"
+KERNELS = Cache(
+    _folders_of_any_release, rf"{_STEM}\.kernel", rf"{_STEM}\.[0-9a-f]{{8}}", "SHAPES_KERNEL_CACHE_GB", default_gb=0.2
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +58,7 @@ class CacheFiles:
                 stored = path.read_bytes()
                 checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
                 if checksum == _checksum(key, content):
+                    mark_used(path)
                     return content
         return None
 
@@ -91,14 +113,6 @@ def _has_known_cache(dispatcher: Any) -> bool:
     ]
 
 
-def _folders(function: Any) -> tuple[Path, ...]:
-    config: Any = numba.config
-    if config.CACHE_DIR:
-        return (Path(config.CACHE_DIR).absolute() / "shapes-env",)
-    beside = Path(inspect.getfile(function)).parent / "__pycache__"
-    return beside, platformdirs.user_cache_path("shapes-env") / "kernels"
-
-
 def _key(function: Any) -> str:
     """All that the machine code depends on, but for the argument types and the processor."""
     name = (function.__module__, function.__qualname__, function.__code__.co_firstlineno)
@@ -127,11 +141,12 @@ class _KernelCache:
 
     def __init__(self, function: Any) -> None:
         self._function = function
-        self._files = CacheFiles(_folders(function), function.__name__)
+        self._files = CacheFiles(_folders(), function.__name__)
         self._flushed = False
         self.cache_path = str(self._files.folders[0])
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        KERNELS.bound()  # a mistyped one is refused, and does not pass for a miss
         with suppress(Exception):
             from numba.core.compiler import CompileResult
 
@@ -149,7 +164,9 @@ class _KernelCache:
             # Such code holds addresses that are valid in this process only.
             if not (cres.library.has_dynamic_globals or cres.lifted):
                 pickler: Any = serialize
-                self._files.write(self._entry_key(sig, cres.target_context), pickler.dumps(cres._reduce()))
+                content = pickler.dumps(cres._reduce())
+                KERNELS.make_room(_CHECKSUM_BYTES + len(content))
+                self._files.write(self._entry_key(sig, cres.target_context), content)
 
     def flush(self) -> None:
         """Called by the dispatcher's `recompile`."""

@@ -19,6 +19,7 @@ import xxhash
 from filelock import FileLock
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.caches import Cache, hold, mark_used
 from shapes_env.base.files import write_atomically
 from shapes_env.base.sources import source_digest
 from shapes_env.base.version import __version__
@@ -30,6 +31,16 @@ FORMAT_VERSION = 2
 # A file is a checksum of all that follows it, a JSON header padded to a page, then the arrays, widest type first.
 _CHECKSUM_BYTES = 16
 _HEADER_END = 4096
+
+
+def _folder() -> Path:
+    folder = os.environ.get("SHAPES_CACHE_DIR") or platformdirs.user_cache_path("shapes-env")
+    return Path(folder).expanduser().absolute()
+
+
+# Format 1 spelled out the rules and the caps, where later ones have their hash.
+_NAMES = r"[a-z-]+-v\d+-goal\d+-([0-9a-f]{16}|\w+-(spent|kept)-caps[\d.]+)\.bin"
+SOLUTIONS = Cache(lambda: [_folder()], _NAMES, rf"\.{_NAMES}\.partial", "SHAPES_CACHE_GB", default_gb=4)
 
 
 class Entry(NamedTuple):
@@ -56,9 +67,8 @@ class Key:
 
     @property
     def path(self) -> Path:
-        folder = os.environ.get("SHAPES_CACHE_DIR") or platformdirs.user_cache_path("shapes-env")
         name = f"{self.kind}-v{FORMAT_VERSION}-goal{self.rules.goal}-{xxhash.xxh3_64_hexdigest(self.text.encode())}.bin"
-        return Path(folder).expanduser().absolute() / name
+        return _folder() / name
 
 
 _opened: dict[Path, Entry] = {}
@@ -66,12 +76,12 @@ _locks: dict[Path, Lock] = {}
 
 
 def cached(key: Key, compute: Callable[[], Entry]) -> Entry:
-    """The entry, which this process opens once."""
+    """The entry, which this process keeps open until it next stores one."""
     path = key.path
     with _locks.setdefault(path, Lock()):
-        if path not in _opened:
-            _opened[path] = open_or_compute(key, compute)
-        return _opened[path]
+        _opened[path] = entry = _opened.get(path) or open_or_compute(key, compute)
+    mark_used(path)
+    return entry
 
 
 def is_cached(key: Key) -> bool:
@@ -89,6 +99,7 @@ def open_or_compute(key: Key, compute: Callable[[], Entry]) -> Entry:
     """The entry from its file. Where that is missing, damaged or stale, one process computes and stores it."""
     if (entry := _open(key)) is not None:
         return entry
+    SOLUTIONS.bound()  # a mistyped one is refused before the work
     with ExitStack() as stack:
         try:
             key.path.parent.mkdir(parents=True, exist_ok=True)
@@ -136,12 +147,15 @@ def _write(key: Key, entry: Entry) -> None:
     checksum = xxhash.xxh3_128()
     for piece in parts:
         checksum.update(piece)
+    _opened.clear()  # or a process that goes through many rules would hold all their files
+    SOLUTIONS.make_room(_HEADER_END + sum(array.nbytes for array in arrays.values()))
     write_atomically(key.path, checksum.digest(), *parts)
 
 
 def _open(key: Key) -> Entry | None:
     try:
         with key.path.open("rb") as file:
+            hold(file)
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except (OSError, ValueError):  # ValueError: the file is empty
         return None

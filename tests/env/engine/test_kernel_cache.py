@@ -14,8 +14,9 @@ import numba
 import pytest
 from numba.core import event
 
+from shapes_env import InputError
 from shapes_env.base.cores import in_threads
-from shapes_env.engine.kernels.cache import CacheFiles
+from shapes_env.engine.kernels.cache import KERNELS, CacheFiles
 from shapes_env.engine.kernels.jit import kernel
 
 SOURCE = """
@@ -188,6 +189,38 @@ def test_writers_at_the_same_time_leave_whole_entries_under_the_right_keys(tmp_p
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(write_then_read, range(64)))
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_kernel_that_was_used_longest_ago_makes_room(project, monkeypatch):
+    project.add(1)
+    (used_again,) = project.files()
+    project.add(1.5)
+    (unused,) = set(project.files()) - {used_again}
+    mine = used_again.with_name("notes.kernel")
+    mine.write_text("mine")
+    for age, path in enumerate([mine, used_again, unused]):
+        os.utime(path, (age, age))
+    monkeypatch.setenv("SHAPES_KERNEL_CACHE_GB", str(2.5 * unused.stat().st_size / 1e9))
+    project.add(1)
+    project.add(1j)
+    assert [path.exists() for path in (mine, used_again, unused)] == [True, True, False]
+    assert project.add(1j) == (1 + 1j, True)
+
+
+def test_a_mistyped_bound_is_refused(project, monkeypatch):
+    monkeypatch.setenv("SHAPES_KERNEL_CACHE_GB", "200MB")
+    with pytest.raises(InputError, match="SHAPES_KERNEL_CACHE_GB must be a number of GB"):
+        project.add(1)
+
+
+def test_kernels_count_in_every_place_where_a_release_has_kept_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    monkeypatch.setattr("shapes_env.engine.kernels.cache._PACKAGE", tmp_path / "package")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folders = {tmp_path / name for name in ("package/__pycache__", "package/exact/__pycache__", "shapes-env/kernels")}
+    for folder in folders:
+        CacheFiles((folder,), "add").write("key", b"code")
+    assert {file.path.parent for file in KERNELS.files()} == folders
 
 
 def test_file_names_stay_short(tmp_path):

@@ -1,10 +1,12 @@
+import json
+import os
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from shapes_env import Rules, exact
+from shapes_env import InputError, Rules, exact
 from shapes_env.base import sources
 from shapes_env.exact import Caps
 from shapes_env.rule_options import OPTIONS
@@ -158,3 +160,116 @@ def test_a_solve_killed_while_writing_leaves_nothing_to_trust(tables, folder, so
     assert list(folder.glob(".*.partial"))
     assert opened(tables)[1] == 1
     assert not list(folder.glob(".*.partial"))
+
+
+MB = 10**6
+
+
+def keep(goal, used=None):
+    """Stores an entry of a megabyte, or opens it. `used` is when that was, in seconds since the epoch."""
+    key = replace(KEY, rules=Rules(goal=goal))
+    entry = store.cached(key, lambda: store.Entry({"values": np.full(MB - 4096, goal, np.uint8)}, {}))
+    if used is not None:
+        os.utime(key.path, (used, used))
+    return entry
+
+
+def goals_in(folder):
+    return sorted(int(path.name.split("-")[2].removeprefix("goal")) for path in folder.glob("*.bin"))
+
+
+def test_the_solution_that_was_used_longest_ago_makes_room(folder, monkeypatch):
+    monkeypatch.setenv("SHAPES_CACHE_GB", "0.003")
+    for goal in (1, 2, 3):
+        keep(goal, used=goal)
+    keep(1)
+    keep(4)
+    assert goals_in(folder) == [1, 3, 4]
+    keep(5)
+    assert goals_in(folder) == [1, 4, 5]
+
+
+def test_a_solution_stays_for_as_long_as_it_is_in_use(folder, monkeypatch):
+    monkeypatch.setenv("SHAPES_CACHE_GB", "0")
+    values = keep(1).arrays["values"]
+    keep(2)
+    assert goals_in(folder) == [1, 2]
+    assert (values == 1).all()
+    del values
+    keep(3)
+    assert goals_in(folder) == [3]
+
+
+def test_clearing_spares_what_another_process_has_open(folder, start_process):
+    keep(1)
+    keep(2)
+    store._opened.clear()
+    script = """
+from shapes_env import Rules
+from shapes_env.solver.core import store
+values = store.cached(store.Key("solution", Rules(goal=1), store.Caps(6, 6, 1)), None).arrays["values"]
+input("open\\n")
+print(values.min(), values.max())
+"""
+    process = start_process(sys.executable, "-c", script, stderr=None)
+    assert process.stdout.readline() == "open\n"
+    store.SOLUTIONS.clear()
+    assert goals_in(folder) == [1]
+    assert process.communicate("\n")[0] == "1 1\n"
+    store.SOLUTIONS.clear()
+    assert goals_in(folder) == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "solution-v1-goal9-partial-kept-caps40.20.2.bin",
+        "capped-equilibrium-v2-goal3-0123456789abcdef.bin",
+        ".trial-v2-goal9-0123456789abcdef.bin.partial",
+    ],
+)
+def test_what_older_code_or_a_killed_solve_left_counts_and_goes(folder, monkeypatch, name):
+    monkeypatch.setenv("SHAPES_CACHE_GB", "0.002")
+    keep(1)
+    (folder / name).write_bytes(bytes(MB))
+    os.utime(folder / name, (1, 1))
+    keep(2)
+    assert not (folder / name).exists()
+    assert goals_in(folder) == [1, 2]
+
+
+def test_other_files_and_one_that_is_being_written_are_neither_counted_nor_deleted(folder):
+    ours = "solution-v2-goal{}-0123456789abcdef.bin".format
+    (folder / ours(1)).mkdir(parents=True)
+    for name in ("model.bin", "solution-v2.bin", f"{ours(2)}.backup", f"{ours(1)}/{ours(3)}", f".{ours(4)}.partial"):
+        (folder / name).write_text("mine")
+    (folder / ours(5)).symlink_to(folder / "model.bin")
+    before = set(folder.rglob("*"))
+    assert store.SOLUTIONS.files() == store.SOLUTIONS.clear() == []
+    assert set(folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("bound", ["2GB", "1,5", "-1", "nan"])
+def test_a_mistyped_bound_is_refused_before_the_work(monkeypatch, bound):
+    monkeypatch.setenv("SHAPES_CACHE_GB", bound)
+    with pytest.raises(InputError, match="SHAPES_CACHE_GB must be a number of GB, such as 4, not"):
+        store.cached(KEY, pytest.fail)
+
+
+def test_the_command_lists_and_clears_both_caches(folder, tmp_path, shapes, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "numba"))
+    kernel = tmp_path / "numba" / "shapes-env" / "step-0123456789abcdef.kernel"
+    kernel.parent.mkdir(parents=True)
+    kernel.write_bytes(bytes(MB // 2))
+    keep(1, used=2e8)
+    keep(2, used=1e8)  # this one stays open
+    listed = shapes("cache").stdout
+    assert listed.index("goal2") < listed.index("goal1")
+    assert "The solutions take 2.0 MB. Their bound is 4 GB" in listed
+    assert "The kernels take 0.5 MB. Their bound is 0.2 GB" in listed
+    cleared = shapes("cache", "--clear").stdout
+    assert "Deleted 1.0 MB of solutions" in cleared
+    assert "What is left is in use" in cleared
+    assert (goals_in(folder), kernel.exists()) == ([2], False)
+    left = json.loads(shapes("cache", "--json").stdout)
+    assert (left["solutions"]["bytes"], left["kernels"]["files"]) == (MB, [])
