@@ -1,4 +1,4 @@
-"""Records, agent files and ONNX metadata are written at their newest versions, and upgraded as they are read.
+"""Records, agent files, ONNX metadata and stamps are written at their newest versions, and upgraded as they are read.
 
 Older files lack the rule options that came later. That needs no upgrade, since an option's default is the game as it
 was before the option. Records have changed in no other way.
@@ -12,6 +12,7 @@ from shapes_env.rule_options import OPTIONS
 RECORD_VERSION = 2
 AGENT_VERSION = 3
 ONNX_VERSION = 2
+STAMP_VERSION = 1
 
 
 def upgrade_agent(details: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.game.messages import shape_name
+from shapes_env.game.stamp import Stamp
 from shapes_env.rule_options import MAX_PLAYERS, Rules
 from shapes_env.rules import CIRCLE, GIFT_OF_COST, GIVE, PAID_IN, SQUARE, TRIANGLE, Position, Shape, legal_actions
 
@@ -60,10 +61,14 @@ def observations_of(rules: Rules, *hands: ArrayLike) -> Array:
     return observations
 
 
-def observation_space(rules: Rules) -> spaces.Box:
+def observation_space(rules: Rules, illegal_action: str | None = None) -> spaces.Box:
+    """An environment gives its `illegal_action`, and so gets a space with its stamp."""
     high = np.ones(rules.observation_size, np.float32)
     hands_of(high)[:] = MAX_COUNT
-    return spaces.Box(np.zeros_like(high), high)
+    space = spaces.Box(np.zeros_like(high), high)
+    if illegal_action is not None:
+        Stamp(rules, illegal_action).put_on(space)
+    return space
 
 
 def observe(rules: Rules, position: Position, seat: int) -> Array:

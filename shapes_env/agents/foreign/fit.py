@@ -12,13 +12,28 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, one_of
-from shapes_env.game.encoding import MAX_COUNT
+from shapes_env.game.encoding import MAX_COUNT, flags_of, masks_of, observations_of
 from shapes_env.rule_options import MAX_PLAYERS, Rules
+from shapes_env.rules import CIRCLE, TRIANGLE
+
+_PROBES = 256
 
 TABLES = [Rules(players, gift=gift) for players in range(2, MAX_PLAYERS + 1) for gift in ("choose", "next")]
 """One for each pair of spaces that the game can have."""
 
 NO_MEMORY = "cannot be played or graded: a policy is asked about single positions, without the moves that led there."
+OWN_FUNCTION = "Write a function policy(observations, masks) that plays as it does, and give that instead."
+
+
+def probes(rules: Rules) -> tuple[Array, Array]:
+    """Observations and masks of varied positions, always the same, on which a model's play is checked."""
+    rng = np.random.default_rng(0)
+    limits = [3 * rules.prices[CIRCLE], 3 * rules.prices[TRIANGLE], rules.goal, 2]
+    observations = observations_of(rules, *rng.integers(limits, size=(rules.num_players, _PROBES, len(limits))))
+    flags = flags_of(observations)
+    for shape in range(flags.shape[1]):
+        flags[shape::10, shape] = observations[shape::10, shape] > 0
+    return observations, masks_of(rules, observations)
 
 
 def check_spaces(

@@ -1,6 +1,7 @@
 """A torch network as a policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from shapes_env.agents.foreign.fit import check_masking, choose
+from shapes_env.agents.foreign.fit import OWN_FUNCTION, check_masking, choose, probes
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.rule_options import Rules
 
 # The grader asks about millions of positions at once, and a layer's output for them all would fill the memory.
 _ROWS_AT_ONCE = 4096
@@ -34,28 +36,62 @@ class TorchPolicy:
     def __name__(self) -> str:
         return self.name
 
-    @torch.no_grad()
     def __call__(self, observations: Array, masks: Array) -> Array:
+        scores, masked = self._scores(observations, masks)
+        return choose(self.name, self.illegal_action, self._answer(scores), self._answer(masked), masks)
+
+    def check_against(self, predict: Callable[[Array, Array], Any], rules: Rules) -> None:
+        """Refuse unless the scores give the library's own prediction, on probe positions.
+
+        `predict(observations, masks)` gives `(n,)` best actions or `(n, actions)` probabilities. It obeys the masks if
+        `illegal_action` is "mask". Otherwise it is the network's own choice, legal or not.
+        """
+        observations, masks = probes(rules)
+        unmasked, masked = self._scores(observations, masks)
+        scores = (masked if self.illegal_action == "mask" else unmasked).cpu()
+        with running(self.network):
+            own = torch.as_tensor(predict(observations.copy(), masks.copy())).cpu()
+        if own.ndim == 1:  # rounding may break a tie either way
+            agree = torch.isclose(scores[range(len(own)), own], scores.amax(dim=1), atol=1e-5)
+        else:
+            agree = torch.isclose(scores.softmax(dim=1), own.float(), atol=1e-4).all(dim=1)
+        if not agree.all():
+            raise InputError(
+                f"{self.name} does not play as its network's outputs say, in {int((~agree).sum())} of {len(agree)} "
+                f"positions. {OWN_FUNCTION}"
+            )
+
+    def _scores(self, observations: Array, masks: Array) -> tuple[torch.Tensor, torch.Tensor]:
+        """As they are, and with minus infinity for illegal actions."""
         device = next(self.network.parameters(), torch.empty(0)).device
-        views = torch.tensor(observations, dtype=torch.float32, device=device)
-        legal = torch.tensor(masks, dtype=torch.bool, device=device)
-        modes = [(module, module.training) for module in self.network.modules()]
-        self.network.eval()  # dropout would make the answers differ
-        try:
-            pieces = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, max(len(views), 1), _ROWS_AT_ONCE)]
-            scores = torch.cat([self.scores(views[rows], legal[rows]) for rows in pieces]).float()
-        finally:
-            for module, training in modes:
-                module.training = training
+        with running(self.network):
+            views = torch.tensor(observations, dtype=torch.float32, device=device)
+            legal = torch.tensor(masks, dtype=torch.bool, device=device)
+            pieces = zip(views.split(_ROWS_AT_ONCE), legal.split(_ROWS_AT_ONCE), strict=True)
+            scores = torch.cat([self.scores(*piece) for piece in pieces]).float()
         if scores.shape != legal.shape:
             raise InputError(f"{self.name} must give scores of shape {tuple(legal.shape)}, not {tuple(scores.shape)}.")
         masked = scores.masked_fill(~legal, -torch.inf)
         if (scores if self.illegal_action == "roll" else masked).isnan().any():
             raise InputError(f"{self.name} gives scores that are NaN.")
-        return choose(self.name, self.illegal_action, self._answer(scores), self._answer(masked), masks)
+        return scores, masked
 
     def _answer(self, scores: torch.Tensor) -> Array:
         return (scores.softmax(dim=1) if self.sample else scores.argmax(dim=1)).numpy(force=True)
+
+
+@contextmanager
+def running(network: nn.Module) -> Iterator[None]:
+    """No gradients and no dropout. Exported modules refuse `eval()`, and frozen ones have no mode."""
+    training = [module for module in network.modules() if getattr(module, "training", False)]
+    for module in training:
+        module.training = False
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def from_torch(network: nn.Module, *, sample: bool = False, illegal_action: str | None = None) -> TorchPolicy:
