@@ -1,4 +1,4 @@
-"""Upgrades of stored configs, checkpoints and sweep files. All other code knows only the newest versions."""
+"""Upgrades of stored configs, runs, recordings and sweep files. All other code knows only the newest versions."""
 
 import copy
 import warnings
@@ -7,11 +7,15 @@ from typing import Any
 
 from pydantic import Field
 
+from shapes_env.agents.identity import UNKNOWN, Identity, identity_of_spec, without_folders
 from shapes_env.base.errors import InputError
 from shapes_env.base.schema import Number, Section, validated
+from shapes_env.game.messages import NAMES
 from shapes_env.rule_options import STANDARD
 
 CHECKPOINT_VERSION = 2
+RUN_VERSION = 2
+RECORDING_VERSION = 2
 
 _DEFAULTS_1: dict[str, Any] = {
     "total_steps": 2_000_000,
@@ -82,11 +86,11 @@ def old_base(version: object, extends: object) -> list[dict[str, Any]]:
     """
     preset = extends.strip().lower() if isinstance(extends, str) else extends
     layers = []
-    if _is_first(version) and preset is None:
+    if is_first_version(version) and preset is None:
         layers = [_DEFAULTS_1]
-    elif isinstance(preset, str) and preset in _RETUNED_PRESETS and _is_first(version):
+    elif isinstance(preset, str) and preset in _RETUNED_PRESETS and is_first_version(version):
         layers = [_DEFAULTS_1, _RETUNED_PRESETS[preset]]
-    elif isinstance(preset, str) and preset in _DELETED_PRESETS and (version is None or _is_first(version)):
+    elif isinstance(preset, str) and preset in _DELETED_PRESETS and (version is None or is_first_version(version)):
         layers = [_DEFAULTS_1, _DELETED_PRESETS[preset]]
     return copy.deepcopy(layers)
 
@@ -102,9 +106,9 @@ def upgrade_config(merged: Mapping[str, Any]) -> dict[str, Any]:
         config["league"] = _with_start_weights(league)
     if isinstance(ppo, Mapping) and "every_seat" in ppo:
         config["ppo"] = {key: value for key, value in ppo.items() if key != "every_seat"}
-        if not _is_first(config.get("version")) and str(ppo["every_seat"]).lower() != "true":
+        if not is_first_version(config.get("version")) and str(ppo["every_seat"]).lower() != "true":
             warnings.warn("ppo.every_seat has no effect: PPO always learns from every seat.", stacklevel=1)
-    if _is_first(config.get("version")):
+    if is_first_version(config.get("version")):
         config["version"] = 2
     return config
 
@@ -118,6 +122,26 @@ def upgrade_checkpoint(details: Mapping[str, Any]) -> dict[str, Any]:
         return dict(details)
     implied = STANDARD.as_dict() | {"algorithm": "ppo", "network.general": False}
     return {**details, "settings": implied | details["settings"]}
+
+
+def upgrade_run(about: Mapping[str, Any], against: str, written: Any) -> dict[str, Any]:
+    """`run.json` of version 1, whose rows name no opponent. They had the config's, `against`, which may yet change.
+
+    `written` is the config as its file has it, with the key that once chose between two kinds of PPO.
+    """
+    ppo = written.get("ppo") if written.get("algorithm", "ppo") == "ppo" else None
+    one_seat = isinstance(ppo, dict) and str(ppo.get("every_seat")).lower() == "false"
+    learner = {"ppo.every_seat": "false"} if one_seat else {}
+    return {**about, "version": RUN_VERSION, "against": identity_of_spec(against)._asdict(), "learner": learner}
+
+
+def upgrade_recording(about: Mapping[str, Any]) -> dict[str, Any]:
+    """`recording.json` of version 1. It kept only the opponent's name, and `LeagueCallback` only some of a model."""
+    name, settings = about["against"], about["settings"]
+    against = Identity(name) if name in NAMES else Identity(without_folders(name), UNKNOWN)
+    if settings.keys() >= {"algorithm", "league", "wrappers"} and about["label"] == settings["algorithm"]:
+        settings = settings | {"undescribed": ["the policy's class", "masks", "the wrappers' settings"]}
+    return {**about, "version": RECORDING_VERSION, "against": against._asdict(), "settings": settings}
 
 
 class _StartShares(Section):
@@ -138,7 +162,7 @@ def start_weights(source: str, **shares: Any) -> dict[str, float]:
     return {kind: max(0.0, round(weight, 12)) for kind, weight in weights.items()}
 
 
-def _is_first(version: object) -> bool:
+def is_first_version(version: object) -> bool:
     return str(version).strip() in ("1", "1.0")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shapes_env.agents.identity import shareable_provenance
 from shapes_env.agents.network.agent import Agent, layers_of
 from shapes_env.agents.network.forward import compile_network
 from shapes_env.agents.network.general import GeneralNetwork
@@ -20,7 +21,7 @@ _GENERAL, _CRITIC_LOGITS = "general", "odds"
 
 
 def write_agent(agent: Agent, path: Path) -> None:
-    details: dict[str, Any] = {"activation": agent.activation, "provenance": agent.provenance}
+    details: dict[str, Any] = {"activation": agent.activation, "provenance": shareable_provenance(agent.provenance)}
     if agent.general is None:
         details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_logits else None}
     else:

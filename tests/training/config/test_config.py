@@ -40,6 +40,19 @@ def test_any_mapping_and_any_sequence_mean_what_a_dict_and_a_list_do():
     assert load_config(other).game.rules == Rules(goal=3, doubles="perilous")
 
 
+def test_a_mapping_of_any_class_merges_key_by_key_at_every_depth():
+    def wrapped(data):
+        return UserDict({key: wrapped(each) for key, each in data.items()}) if isinstance(data, dict) else data
+
+    changes = {"network": {"features": {"steps": False}}, "ppo": {"ent_coef": {"end": 0.5}}}
+    right = load_config("perilous", changes)
+    assert right.network.features.triangles == load_config("perilous").network.features.triangles != 12
+    assert load_config(wrapped({"extends": "perilous"} | changes)) == right
+    assert load_config("perilous", wrapped(changes)) == right
+    dotted = {"network.features": {"steps": False}, "ppo.ent_coef": {"end": 0.5}}
+    assert load_config("perilous", wrapped(dotted)) == right
+
+
 def test_an_override_is_blamed_at_the_place_where_it_was_written():
     with pytest.raises(InputError, match=r"^sweep.yaml, line 3: ppo.gamma: must be less than or equal to 1"):
         build_config("smoke", {"ppo.gamma": 2}, {"ppo.gamma": "sweep.yaml, line 3"})
@@ -57,17 +70,36 @@ def test_a_coefficient_too_large_for_float32_is_refused(key):
         load_config("smoke", {f"ppo.{key}": "1e300"})
 
 
-def test_keys_of_the_algorithm_that_is_not_used_get_a_warning(write):
-    with pytest.warns(UserWarning, match="--set ppo.gamma: ppo.gamma has no effect, since the algorithm is dqn"):
-        load_config("dqn", {"ppo.gamma": 0.5})
-    with pytest.warns(UserWarning, match="line 2: dqn.gamma has no effect"):
-        load_config(write("extends: default\ndqn: {gamma: 0.5}"))
+@pytest.mark.parametrize(
+    ("source", "overrides", "message"),
+    [
+        ("dqn", {"ppo.gamma": 0.5}, "--set ppo.gamma: .* is dqn. Write dqn.gamma, or set algorithm=ppo"),
+        ("dqn", {"dqn.gamma": 0.5, "ppo": {"n_epochs": 1}}, "ppo.n_epochs has no effect.* Leave it out"),
+        ("smoke", {"dqn.learning_rate.end": 0}, "Write ppo.learning_rate.end, or set algorithm=dqn"),
+        ({"extends": "dqn", "ppo": {"gamma": 0.5}}, {}, "ppo.gamma has no effect"),
+        ({"algorithm": "dqn", "dqn": {"gamma": 0.5}, "ppo": {"gamma": 0.5}}, {}, "ppo.gamma has no effect"),
+        ({"ppo": {"gamma": 0.5}}, {"algorithm": "dqn"}, "ppo.gamma has no effect"),
+        (Config(algorithm="dqn", ppo={"gamma": 0.5}), {}, "ppo.gamma has no effect"),
+    ],
+)
+def test_keys_of_the_algorithm_that_is_not_used_are_refused(source, overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_config(source, overrides)
 
 
-@pytest.mark.filterwarnings("error")
-def test_presets_and_settings_for_both_algorithms_get_no_warning():
-    config = load_config("default", {"algorithm": "dqn"})
-    assert load_config(config, {"ppo.gamma": 0.5, "dqn.gamma": 0.5}).learning.gamma == 0.5
+def test_an_unused_key_is_refused_at_its_line_in_any_file_that_is_extended(write):
+    write("extends: default\ndqn: {gamma: 0.5}", "base.yaml")
+    with pytest.raises(InputError, match=r"base\.yaml, line 2: dqn\.gamma has no effect"):
+        load_config(write("extends: base.yaml"))
+
+
+def test_presets_stored_configs_and_a_base_for_either_algorithm_may_hold_unused_keys(write):
+    config = load_config("smoke", {"algorithm": "dqn"})
+    assert load_config(config) == load_config(write(config_text(config))) == config
+    assert load_config(write("version: 1\nalgorithm: dqn\nppo: {gamma: 0.5}")).algorithm == "dqn"
+    write("ppo: {gamma: 0.5}\ndqn: {gamma: 0.6}", "both.yaml")
+    assert load_config("both.yaml").learning.gamma == 0.5
+    assert load_config(write("extends: both.yaml\nalgorithm: dqn")).learning.gamma == 0.6
 
 
 @pytest.mark.parametrize("preset", ["default", "strong", "self_play"])

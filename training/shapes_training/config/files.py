@@ -1,8 +1,7 @@
 """From presets, files and overrides to one checked `Config`."""
 
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +10,7 @@ from shapes_env.base.documents import Document, KeyPath, lowered, parse_document
 from shapes_env.base.errors import InputError, suggestion
 from shapes_env.base.schema import Section, validated
 from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config, Schedule
-from shapes_training.migrations import old_base, upgrade_config
+from shapes_training.migrations import is_first_version, old_base, upgrade_config
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Config | Mapping[str, Any]
 
@@ -48,27 +47,61 @@ def load_config(source: ConfigSource = "default", overrides: Mapping[str, Any] |
         source: A preset's name, a YAML or JSON file, a mapping of the same form, or a `Config`.
         overrides: Values by dotted key, such as `{"ppo.gamma": 0.99}`. They apply last.
     """
-    return build_config(source, overrides or {}, places={})
+    return build_config(source, overrides or {}, places={}, algorithms=())
 
 
-def build_config(source: ConfigSource, overrides: Mapping[str, Any], places: Mapping[str, str]) -> Config:
-    """`places` says by dotted key where an override was written, if not after `--set`: such as `sweep.yaml, line 3`."""
+def build_config(
+    source: ConfigSource,
+    overrides: Mapping[str, Any],
+    places: Mapping[str, str],
+    algorithms: Collection[str] = ALGORITHMS,
+) -> Config:
+    """`load_config`, for one of a sweep's configs.
+
+    `places` says by dotted key where an override was written, if not after `--set`: such as `sweep.yaml, line 3`.
+    Keys may be set for any of the `algorithms`, besides the config's own.
+    """
     draft = _Draft()
-    is_preset = False
-    if isinstance(source, Config | Mapping):
-        data = source.model_dump() if isinstance(source, Config) else _plain(source)
-        in_source = draft.extend(Document("The config", data), Path(), ())
+    if isinstance(source, Config):
+        draft.extend(Document("The config", source.model_dump()), Path(), ())
+        given = source.model_dump(exclude_unset=True, include=set(ALGORITHMS))
+        draft.layers.append(dict.fromkeys([("algorithm",), *((name, key) for name in given for key in given[name])]))
+    elif isinstance(source, Mapping):
+        draft.layers.append(draft.extend(Document("The config", _plain(source)), Path(), ()))
     else:
-        file = find_file(source, presets_folder())
-        in_source, is_preset = draft.add_file(file, ()), file.parent == presets_folder()
+        draft.add_file(find_file(source, presets_folder()), ())
     overridden = []
     for key, value in _plain(overrides).items():
         overridden += draft.override(key, value, places.get(key, f"--set {key}"))
     draft.upgrade("--set")
     config = validated(Config, draft.data, draft.where, list(draft.origins))
-    for paths in ([] if is_preset else in_source, overridden):
-        _warn_of_idle_keys(paths, config.algorithm, draft)
+    for path in (*_meant_to_apply(draft.layers, overridden), *overridden):
+        if path[0] in ALGORITHMS and path[0] not in (config.algorithm, *algorithms):
+            raise InputError(f"{draft.where(path)}: {_idle_key_text(path, config)}")
     return config
+
+
+def _meant_to_apply(layers: Sequence[Mapping[KeyPath, Any]], overridden: Sequence[KeyPath]) -> Iterator[KeyPath]:
+    """The layers' keys, but for those that are there in case another algorithm is chosen.
+
+    They are if their layer leaves the choice open and each algorithm has keys, or if they fill their section, as in a
+    run's `config.yaml`. Version 1 allowed any.
+    """
+    if any(is_first_version(layer.get(("version",))) for layer in layers):
+        return
+    each_has_keys = {path[0] for paths in (*layers, overridden) for path in paths} >= set(ALGORITHMS)
+    for layer in layers:
+        if ("algorithm",) in layer or not each_has_keys:
+            stated, sections = {path[:2] for path in layer}, Config.sections()
+            whole = [name for name in ALGORITHMS if all((name, key) in stated for key in sections[name].model_fields)]
+            yield from (path for path in layer if path[0] not in whole)
+
+
+def _idle_key_text(path: KeyPath, config: Config) -> str:
+    key, own = (".".join(map(str, each)) for each in (path, (config.algorithm, *path[1:])))
+    has_counterpart = len(path) > 1 and path[1] in type(config.learning).model_fields
+    advice = f"Write {own}" if has_counterpart else "Leave it out"
+    return f"{key} has no effect, since the algorithm is {config.algorithm}. {advice}, or set algorithm={path[0]}."
 
 
 def _plain(value: Any) -> Any:
@@ -80,28 +113,19 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _warn_of_idle_keys(paths: list[KeyPath], algorithm: str, draft: "_Draft") -> None:
-    """Whoever sets keys of both algorithms, as a run's `config.yaml` does, knows that only one applies."""
-    idle = [path for path in paths if path[0] in ALGORITHMS and path[0] != algorithm]
-    if idle and not any(path[0] == algorithm for path in paths):
-        key = ".".join(map(str, idle[0]))
-        warnings.warn(f"{draft.where(idle[0])}: {key} has no effect, since the algorithm is {algorithm}.", stacklevel=4)
-
-
 def config_text(config: Config) -> str:
     """A file that `load_config` reads back as the same config."""
     return yaml_text(config.model_dump(mode="json"))
 
 
 class _Draft:
-    """Layers of settings merged into one, remembering where each value was written.
-
-    Adding a layer returns the keys that it sets itself.
-    """
+    """Layers of settings merged into one, remembering where each value was written."""
 
     def __init__(self) -> None:
         self.data: dict[str, Any] = Config().model_dump()
         self.origins: dict[KeyPath, str] = {}
+        self.layers: list[dict[KeyPath, Any]] = []
+        """What each of the user's own files and mappings states."""
 
     def where(self, path: KeyPath) -> str:
         """Where the value at `path` was written: the latest place, if it is a section."""
@@ -111,14 +135,16 @@ class _Draft:
             path = path[:-1]
         return places[-1]
 
-    def add_file(self, path: Path, chain: tuple[Path, ...]) -> list[KeyPath]:
+    def add_file(self, path: Path, chain: tuple[Path, ...]) -> None:
         if path.resolve() in chain:
             raise InputError(f"Configs extend each other in a circle: {' > '.join(map(str, (*chain, path)))}.")
         if len(chain) > MAX_EXTENDS:
             raise InputError(f"{chain[0]} starts a chain of `extends` longer than the limit of {MAX_EXTENDS}.")
-        return self.extend(read_document(path), path.parent, (*chain, path.resolve()))
+        stated = self.extend(read_document(path), path.parent, (*chain, path.resolve()))
+        if path.parent != presets_folder():
+            self.layers.append(stated)
 
-    def extend(self, document: Document, folder: Path, chain: tuple[Path, ...]) -> list[KeyPath]:
+    def extend(self, document: Document, folder: Path, chain: tuple[Path, ...]) -> dict[KeyPath, Any]:
         if not isinstance(document.data, dict):
             found = "nothing" if document.data is None else f"{document.data!r:.60}"
             raise InputError(f"{document.source} must hold keys and values, and holds {found}.")
@@ -140,7 +166,7 @@ class _Draft:
             if path != ("extends",):
                 self._set(path, value, place, folder)
         self.upgrade(document.source)
-        return [path for path, _, _ in values]
+        return stated
 
     def upgrade(self, source: str) -> None:
         try:
