@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from shapes_env.agents.identity import identity_of_spec
 from shapes_training import Run, load_config
 from shapes_training.results.run_folder import write_about, write_config, write_metrics
 
@@ -25,10 +26,11 @@ def run(tmp_path):
     def write(name, seed=0, settings=None, steps=(500, TOTAL_STEPS), **figures):
         folder = Run(tmp_path / name)
         folder.path.mkdir(parents=True)
-        write_about(folder)
+        write_about(folder, {})
         usual = {"game.goal": 3, "total_steps": TOTAL_STEPS, "seed": seed}
-        write_config(folder, load_config({}, usual | (settings or {})))
-        write_metrics(folder, rows_of(figures, steps))
+        config, rows = load_config({}, usual | (settings or {})), rows_of(figures, steps)
+        write_config(folder, config)
+        write_metrics(folder, rows, [identity_of_spec(config.monitor.against)] * len(rows))
         return folder.path
 
     return write
@@ -44,7 +46,7 @@ def recording(tmp_path):
         usual = {"format": "recording", "version": 1, "label": "mine", "settings": {}, "seed": None}
         usual |= {"rules": {"goal": 3}, "max_cycles": load_config({}).game.max_cycles, "against": "trader"}
         (folder / "recording.json").write_text(json.dumps(usual | (about or {})))
-        write_metrics(Run(folder), rows_of(figures, steps))
+        (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows_of(figures, steps)))
         return folder
 
     return write

@@ -41,7 +41,8 @@ class Page(HTMLParser):
 
 
 def trained(folder, **overrides):
-    return train("smoke", folder, overrides=TINY | overrides, progress=False)
+    usual = {key: value for key, value in TINY.items() if not ("algorithm" in overrides and key.startswith("ppo."))}
+    return train("smoke", folder, overrides=usual | overrides, progress=False)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def plain(tmp_path_factory):
 
 def with_rows(run, rows, folder):
     shutil.copytree(run, folder)
-    (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row | {'against': 'trader'})}\n" for row in rows))
     return Run.open(folder)
 
 

@@ -26,7 +26,9 @@ def test_groups_are_ranked_by_their_median_exploitability_and_not_their_best_see
 
 def test_keys_that_do_not_affect_learning_split_no_group(run, tmp_path):
     run("ppo-a", 0)
-    run("ppo-b", 1, {"monitor.every": 7, "report": False, "checkpoint_seconds": 1, "dqn.gamma": 0.5})
+    run("ppo-b", 1, {"monitor.every": 7, "report": False, "checkpoint_seconds": 1})
+    file = tmp_path / "ppo-b" / "config.yaml"
+    file.write_text(file.read_text().replace("train_freq: 4", "train_freq: 8"))
     run("ppo-c", 2, {"schedule_steps": 1000})
     run("other", 0, {"ppo.gamma": 0.5})
     assert sizes(compare([tmp_path])) == {"ppo": 3, "other": 1}
@@ -152,7 +154,7 @@ def test_a_sweep_of_the_first_release_is_compared_by_setting():
 @pytest.mark.parametrize(
     ("about", "figures", "cause"),
     [
-        ({"version": 2}, {}, "format version 2, from a newer release"),
+        ({"version": 3}, {}, "format version 3, from a newer release"),
         ({"version": None}, {}, "is damaged"),
         ({"settings": []}, {}, "is damaged: its 'settings'"),
         ({"rules": {"goal": 0}}, {}, "is damaged. goal"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -67,6 +68,16 @@ def test_a_model_that_a_stock_callback_saves_plays_as_the_agent_does(tmp_path, o
     observations = observations_of(agent.rules, *np.random.default_rng(0).integers([7, 7, 2, 1], size=(2, 300, 4)))
     masks = masks_of(agent.rules, observations)
     assert np.array_equal(model(observations, masks), agent(observations, masks))
+
+
+@pytest.mark.parametrize("hook", ["on_row", "on_agent"])
+@pytest.mark.parametrize(
+    ("answer", "steps"),
+    [(np.mean([1]) > 0.5, 256), (torch.ones(1) > 0.5, 256), (np.False_, 512), (17, 512), (np.ones(2), 512)],
+    ids=repr,
+)
+def test_any_librarys_true_ends_the_run_and_no_other_answer_does(tmp_path, hook, answer, steps):
+    assert train(TINY, tmp_path / "run", **{hook: lambda *_: answer}).agent_steps == steps
 
 
 def test_a_row_its_kept_agent_and_the_runs_file_are_from_one_step(tmp_path):

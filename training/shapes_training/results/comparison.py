@@ -1,7 +1,5 @@
 """Learners ranked by their seeds' last rows of metrics."""
 
-import csv
-import io
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,11 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from shapes_env import exact
+from shapes_env.agents.identity import UNKNOWN
 from shapes_env.base.display import Block, Displayed, Table
 from shapes_env.base.errors import InputError
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.results.histories import EXPLOITABILITY, GRADE, SCORE, Group, History, find_histories, grouped
+from shapes_training.results.spreadsheets import csv_bytes
 
 FIGURES = (EXPLOITABILITY, GRADE, SCORE)
 """The most telling first."""
@@ -124,20 +124,20 @@ class Comparison(Displayed):
 
     def as_csv(self) -> bytes:
         """A row for every measurement."""
-        text = io.StringIO()
-        writer = csv.DictWriter(text, CSV_COLUMNS, extrasaction="ignore", lineterminator="\n")
-        writer.writeheader()
+        rows = []
         for group in self.groups:
             for history in group.histories:
-                about = {"group": group.name, "folder": history.path, "seed": history.seed, "against": history.against}
-                writer.writerows({**row, **about} for row in history.rows)
-        return text.getvalue().encode(errors="backslashreplace")
+                about = {"group": group.name, "folder": history.shown_path, "seed": history.seed}
+                for row, opponent in zip(history.rows, history.opponents, strict=True):
+                    rows.append({**row, **about, "against": opponent.name})
+        return csv_bytes(CSV_COLUMNS, rows)
 
 
 def compare(folders: Sequence[Path]) -> Comparison:
     histories, notes = find_histories(folders)
     rules = _one_game(histories)
-    groups = grouped(histories)
+    groups, kept_apart = grouped(histories)
+    notes += kept_apart
     trader = None
     if any(GRADE in row for history in histories for row in history.rows):
         try:
@@ -183,7 +183,7 @@ def _standing(group: Group, trader: float | None) -> Standing:
     last_rows = [history.rows[-1] for history in group.counted]
     keys = [key for key in ("steps", "seconds", *FIGURES) if all(key in row for row in last_rows)]
     finals = {key: Spread.of([row[key] for row in last_rows]) for key in keys}
-    opponents = {history.against for history in group.counted}
+    opponents = {history.opponents[-1].name for history in group.counted}
     against = opponents.pop() if len(opponents) == 1 else None
     if against is None:
         del finals[SCORE]
@@ -195,8 +195,11 @@ def _obstacle(figure: str, standings: Sequence[Standing]) -> str | None:
     """Why the groups cannot be ranked by this figure."""
     if figure == SCORE:
         counted = [history for each in standings for history in each.group.counted]
-        if len(opponents := sorted({history.against for history in counted})) > 1:
-            return f"it was measured against different opponents ({', '.join(opponents)})"
+        first, *others = opponents = {history.opponents[-1] for history in counted}
+        if others:
+            return f"it was measured against different opponents ({', '.join(sorted(each.name for each in opponents))})"
+        if first.fingerprint == UNKNOWN and len(standings) > 1:
+            return f"nothing shows that the opponent {first.name} was the same player for all"
         if len({history.max_cycles for history in counted}) > 1:
             return "it was measured in games with different max_cycles"
     lacking = [each.group.name for each in standings if figure not in each.finals]
@@ -209,9 +212,9 @@ def _notes_on(standing: Standing) -> Iterator[str]:
         steps = history.rows[-1]["steps"]
         if history.is_unfinished:
             fate = "Its figures are those so far" if history in counted else "The table and the curves leave it out"
-            yield f"{history.path} is unfinished, at {steps:,.0f} of {history.total_steps:,} steps. {fate}."
+            yield f"{history.shown_path} is unfinished, at {steps:,.0f} of {history.total_steps:,} steps. {fate}."
         elif steps < _FAR_SHORT * (most := standing.finals["steps"].highest):
-            yield f"{history.path} may be unfinished: it has {steps:,.0f} steps, and another seed {most:,.0f}."
+            yield f"{history.shown_path} may be unfinished: it has {steps:,.0f} steps, and another seed {most:,.0f}."
     for seed, times in Counter(history.seed for history in counted).items():
         if seed is not None and times > 1:
             yield f"{group.name} has seed {seed} {times} times, and each counts. Its range may be too narrow."

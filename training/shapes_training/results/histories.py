@@ -6,29 +6,31 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from shapes_env.base.errors import InputError, check_version
+from shapes_env.agents.identity import UNKNOWN, Identity, identity_of_spec, shareable_config
+from shapes_env.base.errors import InputError
 from shapes_env.migrations import check_options_known
 from shapes_env.rule_options import Rules
-from shapes_training.config.settings import Config
-from shapes_training.results.run_folder import RECORDING_FILE, RECORDING_VERSION, Row, Run, find_learners, read_json
+from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config
+from shapes_training.results.run_folder import (
+    RECORDING_FILE,
+    UNDESCRIBED,
+    Row,
+    Run,
+    find_learners,
+    is_recording,
+    read_about,
+    read_recording,
+)
 
 EXPLOITABILITY, GRADE, SCORE = "exploitability", "score_vs_optimal", "score"
 
 _MOST_KEYS_IN_A_NAME = 3
 _NOT_ABOUT_LEARNING = {"version", "seed", "monitor", "report", "checkpoint_seconds"}
-_IN_A_RECORDING: dict[str, tuple[type, ...]] = {
-    "label": (str, type(None)),
-    "settings": (dict,),
-    "seed": (int, type(None)),
-    "rules": (dict,),
-    "max_cycles": (int,),
-    "against": (str,),
-}
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,22 @@ class History:
     """The rows of metrics of one run or recording."""
 
     path: Path
+    shown_path: str
+    """For files that people share: it leaves out the folders above the one that was asked for."""
     label: str | None
     """A recording's own name for its learner."""
     settings: dict[str, str]
     """By dotted key, all that decides the learning but the seed and the rules."""
+    is_described: bool
+    """Whether the label and the settings tell this learner from any other."""
     seed: int | None
     rules: Rules
     max_cycles: int
-    against: str
-    """The opponent in each row's `score`."""
     total_steps: int | None
     """A recording does not say where it is meant to end."""
     rows: list[Row]
+    opponents: list[Identity]
+    """Whom each row's `score` was measured against."""
 
     @property
     def is_unfinished(self) -> bool:
@@ -81,80 +87,105 @@ class Group:
 
 def find_histories(folders: Sequence[Path]) -> tuple[list[History], list[str]]:
     """Each run and recording in the folders that has a row, once. Also a note on everything that is left out."""
-    found: dict[Path, Path] = {}
+    found: dict[Path, tuple[Path, str]] = {}
     notes = []
     for given in folders:
         if not os.path.exists(given):  # noqa: PTH110 (Path.exists raises on a name that is too long)
             raise InputError(f"There is no folder {given}.")
         inside = find_learners(given)
         if not inside:  # no error, since `runs/*` also names the files and the other folders that lie there
-            notes.append(f"{given} is left out: it holds no run and no recording.")
+            notes.append(f"{_shown(given, given)} is left out: it holds no run and no recording.")
         for folder in inside:
-            found.setdefault(folder.resolve(), folder)
+            found.setdefault(folder.resolve(), (folder, _shown(folder, given)))
 
     histories = []
-    for folder in found.values():
+    for folder, shown in found.values():
         if not Run(folder).metrics:
-            notes.append(f"{folder} is left out: it has no row of metrics yet.")
-        elif (folder / RECORDING_FILE).exists():
-            histories.append(_recorded_history(folder))
+            notes.append(f"{shown} is left out: it has no row of metrics yet.")
+        elif is_recording(folder):
+            histories.append(_recorded_history(folder, shown))
         else:
-            histories.append(history_of(Run.open(folder)))
+            histories.append(_trained_history(Run.open(folder), shown))
     if not histories:
         raise InputError(" ".join(["There is nothing to compare.", *notes[:3]]))
-    return histories, notes
+    return _with_distinct_opponents(histories), notes
 
 
 def history_of(run: Run) -> History:
-    config = run.config
+    return _with_distinct_opponents([_trained_history(run, run.path.name)])[0]
+
+
+def _shown(folder: Path, given: Path) -> str:
+    if not given.is_absolute() and ".." not in given.parts:
+        return str(folder)
+    return os.path.relpath(folder, _home(given).parent)
+
+
+def _with_distinct_opponents(histories: Sequence[History]) -> list[History]:
+    """Opponents that share a name get the start of their fingerprints added to it."""
+    uses = Counter(each.name for each in {opponent for history in histories for opponent in history.opponents})
+
+    def renamed(opponent: Identity) -> Identity:
+        if uses[opponent.name] == 1 or opponent.fingerprint is None:
+            return opponent
+        return opponent._replace(name=f"{opponent.name} #{opponent.fingerprint[:7]}")
+
+    return [replace(history, opponents=list(map(renamed, history.opponents))) for history in histories]
+
+
+def _trained_history(run: Run, shown_path: str) -> History:
+    config, learner = run.config, read_about(run)["learner"]
     settings = {key: value for key, value in used_settings(config).items() if key not in _NOT_ABOUT_LEARNING}
     settings["game"] = {"max_cycles": config.game.max_cycles} | config.game.mix.lists()
     if config.schedule_steps == config.total_steps:
         settings["schedule_steps"] = None  # which means the same
+    undescribed = learner.pop(UNDESCRIBED, None)
+    # Each file or function that it learned from needs a fingerprint, since its name may stand for anything.
+    specs = [spec for spec in (*config.league.opponents, config.start_from) if spec not in (SELF, PAST, None)]
+    files = [spec for spec in specs if identity_of_spec(str(spec)).fingerprint == UNKNOWN]
+    known = [value for key, value in flat(learner) if key.startswith("fingerprints.") and value != UNKNOWN]
     return History(
         path=run.path,
+        shown_path=shown_path,
         label=None,
-        settings=dict(flat(settings)),
+        settings=dict(flat(settings | learner)),
+        is_described=not undescribed and len(known) == len(files),
         seed=config.seed,
         rules=config.game.rules,
         max_cycles=config.game.max_cycles,
-        against=config.monitor.against,
         total_steps=config.total_steps,
         rows=_checked_rows(run),
+        opponents=run.opponents,
     )
 
 
-def _recorded_history(folder: Path) -> History:
-    file = folder / RECORDING_FILE
-    about = read_json(file)
-    check_version(str(file), about.get("version"), RECORDING_VERSION)
-    for key, kinds in _IN_A_RECORDING.items():
-        if key not in about or type(about[key]) not in kinds:
-            raise InputError(f"{file} is damaged: its {key!r} is missing, or of the wrong type.")
+def _recorded_history(folder: Path, shown_path: str) -> History:
+    file, about = folder / RECORDING_FILE, read_recording(folder)
     check_options_known(str(file), about["rules"])
     try:
         rules = Rules.of(**about["rules"])
     except InputError as error:
         raise InputError(f"{file} is damaged. {error}") from None
+    undescribed = about["settings"].pop(UNDESCRIBED, None)
     settings = dict(flat(about["settings"]))
-    if about["label"] is None and not settings:
-        settings["folder"] = str(_home(folder).resolve())  # nothing else tells this learner from another
     return History(
         path=folder,
+        shown_path=shown_path,
         label=about["label"],
         settings=settings | {"game.max_cycles": str(about["max_cycles"])},
+        is_described=not undescribed and bool(about["label"] or settings),
         seed=about["seed"],
         rules=rules,
         max_cycles=about["max_cycles"],
-        against=about["against"],
         total_steps=None,
         rows=_checked_rows(Run(folder)),
+        opponents=Run(folder).opponents,
     )
 
 
 def used_settings(config: Config) -> dict[str, Any]:
-    """The config without the section of the algorithm that it does not use."""
-    return config.model_dump(mode="json", exclude={"ppo", "dqn"} - {config.algorithm})
+    """The config without the algorithm that it does not use, and without the folders of the agents that it names."""
+    return shareable_config(config.model_dump(mode="json", exclude=set(ALGORITHMS) - {config.algorithm}))
 
 
 def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -194,12 +225,26 @@ def _expected_numbers(row: Row) -> list[str]:
     return keys
 
 
-def grouped(histories: Sequence[History]) -> list[Group]:
-    """In the order of their first members. No two have the same name."""
-    by_learner: dict[object, list[History]] = defaultdict(list)
+def grouped(histories: Sequence[History]) -> tuple[list[Group], list[str]]:
+    """Groups in the order of their first members, each with a name of its own. Also notes on those kept apart."""
+    alike: dict[object, list[History]] = defaultdict(list)
     for history in histories:
-        by_learner[history.label, history.rules, frozenset(history.settings.items())].append(history)
-    members = list(by_learner.values())
+        alike[history.label, history.rules, frozenset(history.settings.items())].append(history)
+    members, notes = [], []
+    for lookalikes in alike.values():
+        by_home: dict[Path, list[History]] = defaultdict(list)
+        for history in lookalikes:
+            is_other_number = history.path.name.isdigit() and history.path.name != str(history.seed)  # such as a width
+            by_home[history.path if is_other_number else history.home].append(history)
+        if len(by_home) == 1 or all(each.is_described for each in lookalikes):
+            members.append(lookalikes)
+            continue
+        for home, seeds in by_home.items():
+            members.append([replace(each, settings=each.settings | {"folder": home.name}) for each in seeds])
+        notes.append(
+            f"{', '.join(home.name for home in by_home)} are kept apart: their settings agree, but do not describe "
+            "all of the learner. If they are seeds of one, name them seed-0, seed-1 and so on, in one folder."
+        )
     plain_names = [_plain_name(each) for each in members]
 
     groups, uses = [], Counter[str]()
@@ -208,7 +253,7 @@ def grouped(histories: Sequence[History]) -> list[Group]:
         name = plain_name + _differences(own[0], namesakes)
         uses[name] += 1
         groups.append(Group(name if uses[name] == 1 else f"{name} #{uses[name]}", own))
-    return groups
+    return groups, notes
 
 
 def _plain_name(seeds: Sequence[History]) -> str:

@@ -70,7 +70,8 @@ class _Measure(NamedTuple):
         return _TITLES.get(self.key) or f"Score against {printable(str(self.against), 30)} (higher is better)"
 
     def rows_of(self, history: History) -> list[Row]:
-        return [row for row in history.rows if self.key in row and self.against in (None, history.against)]
+        rows = zip(history.rows, history.opponents, strict=True)
+        return [row for row, opponent in rows if self.key in row and self.against in (None, opponent.name)]
 
     def curve(self, rows: Sequence[Row], clock: str, suffix: str = "") -> Curve:
         places = np.array([row[clock] for row in rows], float)
@@ -151,7 +152,7 @@ def _measures(histories: Sequence[History]) -> list[_Measure]:
     """The exact figures that any run has, and the plain scores unless all have a grade."""
     measures = [_Measure(key) for key in (EXPLOITABILITY, GRADE) if any(map(_Measure(key).rows_of, histories))]
     if not all(map(_Measure(GRADE).rows_of, histories)):
-        measures += dict.fromkeys(_Measure(SCORE, history.against) for history in histories)
+        measures += dict.fromkeys(_Measure(SCORE, each.name) for history in histories for each in history.opponents)
     return measures
 
 

@@ -4,17 +4,20 @@ import json
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from shapes_env.agents.identity import Identity
 from shapes_env.agents.loading import AGENT_FILE, load
+from shapes_env.base.documents import read_document
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.files import write_atomically, write_new
 from shapes_env.base.shell import command_line
@@ -22,15 +25,27 @@ from shapes_env.base.version import __version__
 from shapes_env.game.policies import Policy
 from shapes_training.config.files import config_text, load_config
 from shapes_training.config.settings import Config
-
-FORMAT_VERSION = 1
+from shapes_training.migrations import RECORDING_VERSION, RUN_VERSION, upgrade_recording, upgrade_run
 
 SEEDS_FILE, SEEDS_VERSION = "seeds.json", 1
-RECORDING_FILE, RECORDING_VERSION = "recording.json", 1
+RECORDING_FILE = "recording.json"
 """It marks the folder of a learner from elsewhere, which has metrics as a run has, and no config."""
 
 _LOCK = ".lock"
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
+_IN_A_RECORDING: dict[str, tuple[type, ...]] = {
+    "label": (str, type(None)),
+    "settings": (dict,),
+    "seed": (int, type(None)),
+    "rules": (dict,),
+    "max_cycles": (int,),
+}
+
+OPPONENT_KEYS = ("against", "against_fingerprint")
+"""A stored row names its opponent under these. In Python a row is numbers alone, as trackers take it."""
+
+UNDESCRIBED = "undescribed"
+"""Among a learner's settings, the list of its parts that those do not describe."""
 
 Row = dict[str, float]
 
@@ -53,7 +68,7 @@ class Run:
         if not os.path.isfile(run.config_file) or not run._about.is_file():  # noqa: PTH113
             raise InputError(f"{run.path} is not a run folder: it needs a config.yaml and a run.json.")
         about = read_json(run._about)
-        check_version(str(run._about), about.get("version"), FORMAT_VERSION)
+        check_version(str(run._about), about.get("version"), RUN_VERSION)
         return run
 
     @property
@@ -79,8 +94,12 @@ class Run:
     @property
     def metrics(self) -> list[Row]:
         """One row for each time that the run measured itself: `steps`, `seconds`, `score` and so on."""
-        lines = self._metrics.read_bytes().splitlines() if self._metrics.exists() else []
-        return [_parsed(self._metrics, line) for line in lines]
+        return list(map(numbers_in, self._lines))
+
+    @property
+    def opponents(self) -> list[Identity]:
+        """Whom each row's `score` was measured against: a `name`, and for a file or a function a `fingerprint`."""
+        return opponents_in(self, self._lines)
 
     @property
     def config_file(self) -> Path:
@@ -114,6 +133,65 @@ class Run:
     def _metrics(self) -> Path:
         return self.path / "metrics.jsonl"
 
+    @property
+    def _lines(self) -> list[dict[str, Any]]:
+        lines = self._metrics.read_bytes().splitlines() if self._metrics.exists() else []
+        return [_parsed(self._metrics, line) for line in lines]
+
+
+def stored_rows(rows: Sequence[Row], opponents: Sequence[Identity]) -> list[dict[str, Any]]:
+    """Each row with its opponent, as `metrics.jsonl` and a checkpoint hold it."""
+    return [
+        row | {key: text for key, text in zip(OPPONENT_KEYS, opponent or (), strict=False) if text is not None}
+        for row, opponent in zip_longest(rows, opponents)
+    ]
+
+
+def numbers_in(stored: Mapping[str, Any]) -> Row:
+    return {key: value for key, value in stored.items() if not (key in OPPONENT_KEYS and isinstance(value, str))}
+
+
+def opponents_in(run: Run, stored: Sequence[Mapping[str, Any]]) -> list[Identity]:
+    opponents = [Identity(row.get("against", ""), row.get("against_fingerprint")) for row in stored]
+
+    def is_sound(opponent: Identity) -> bool:
+        return bool(opponent.name) and isinstance(opponent.name, str) and isinstance(opponent.fingerprint, str | None)
+
+    if all(map(is_sound, opponents)):
+        return opponents
+    # An upgraded folder says once whom its earlier rows met.
+    about = read_recording(run.path) if is_recording(run.path) else read_about(run)
+    earlier = about.get("against")
+    if not isinstance(earlier, dict) or earlier.keys() != set(Identity._fields) or not is_sound(Identity(**earlier)):
+        raise InputError(f"The metrics of {run.path} are damaged: a row does not name its opponent.")
+    return [opponent if is_sound(opponent) else Identity(**earlier) for opponent in opponents]
+
+
+def read_about(run: Run) -> dict[str, Any]:
+    """`run.json`, at the newest version."""
+    about = read_json(run._about)
+    if about.get("version") == 1:
+        about = upgrade_run(about, run.config.monitor.against, read_document(run.config_file).data)
+    if not isinstance(about.get("learner"), dict):
+        raise InputError(f"{run._about} is damaged: its 'learner' is missing, or of the wrong type.")
+    return about
+
+
+def is_recording(folder: Path) -> bool:
+    return (folder / RECORDING_FILE).exists()
+
+
+def read_recording(folder: Path) -> dict[str, Any]:
+    """`recording.json`, at the newest version."""
+    file = folder / RECORDING_FILE
+    about = read_json(file)
+    check_version(str(file), about.get("version"), RECORDING_VERSION)
+    is_old = about["version"] == 1 or isinstance(about.get("against"), str)
+    for key, kinds in (_IN_A_RECORDING | ({"against": (str,)} if is_old else {})).items():
+        if key not in about or type(about[key]) not in kinds:
+            raise InputError(f"{file} is damaged: its {key!r} is missing, or of the wrong type.")
+    return upgrade_recording(about) if is_old else about
+
 
 def read_json(path: Path) -> dict[str, Any]:
     return _parsed(path, path.read_bytes())
@@ -137,7 +215,7 @@ def find_learners(folder: Path) -> list[Path]:
         if not place.is_dir() or place.resolve() in seen:  # links can form a circle
             return
         seen.add(place.resolve())
-        if (place / "run.json").exists() or (place / RECORDING_FILE).exists():
+        if (place / "run.json").exists() or is_recording(place):
             yield place
             return
         inner = [path for path in place.iterdir() if not path.name.startswith(".")]
@@ -225,17 +303,20 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def write_about(run: Run) -> None:
-    about = {"format": "run", "version": FORMAT_VERSION, "libraries": library_versions()}
+def write_about(run: Run, learner: Mapping[str, Any]) -> None:
+    """`learner` is what decides the learning besides the config."""
+    about = {"format": "run", "version": RUN_VERSION, "learner": learner, "libraries": library_versions()}
     write_atomically(run._about, json.dumps(about, indent=2).encode())
 
 
 def write_config(run: Run, config: Config) -> None:
+    if run.config_file.exists():  # an old folder is upgraded from the config that is about to go
+        write_atomically(run._about, json.dumps(read_about(run), indent=2).encode())
     write_atomically(run.config_file, config_text(config).encode())
 
 
-def write_metrics(run: Run, rows: list[Row]) -> None:
-    write_atomically(run._metrics, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
+def write_metrics(run: Run, rows: Sequence[Row], opponents: Sequence[Identity] = ()) -> None:
+    write_atomically(run._metrics, "".join(f"{json.dumps(row)}\n" for row in stored_rows(rows, opponents)).encode())
 
 
 def set_metrics_aside(run: Run) -> None:

@@ -53,7 +53,7 @@ def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> Sample
     if len(observations) == 0:
         return SampledGrade(grade, games, exact.Losses(0.0, {}, [0.0] * rules.goal, []), [])
     frequencies, recurs = counts / games, counts >= FEWEST_TIMES
-    costs = action_costs(solution.action_win_probabilities(observations))
+    costs = action_costs(solution.estimates.action_win_probabilities(observations))
     best = np.nanargmin(costs, axis=1)
 
     def costliest(among: Array) -> list[exact.Mistake]:

@@ -118,7 +118,7 @@ def _search_octagons(solution: Solution) -> _Octagons:
     with progress("Looking for an octagon that pays") as on_progress:
         for done, other in enumerate(hands):
             hands_of(observations)[:, 1] = other
-            values = solution.action_win_probabilities(observations).T
+            values = solution.estimates.action_win_probabilities(observations).T
             rival = np.fmax(np.fmax(values[0], values[EXCHANGE_CIRCLES]), values[EXCHANGE_TRIANGLES])
             gains = values[EXCHANGE_SQUARES] - rival
             np.maximum(anywhere, gains, out=anywhere)
@@ -175,7 +175,12 @@ def _values_figure(solution: Solution, octagons: _Octagons) -> Figure:
     hands_of(observations)[:, :, SQUARE] = list(product(range(goal), repeat=2))
     with canvas(9.6, 4.2) as figure:
         race, buying = figure.subplots(1, 2)
-        _heat_map(race, solution.win_probabilities(observations).reshape(goal, goal), OF_SEAT[0], "the other's squares")
+        _heat_map(
+            race,
+            solution.estimates.win_probabilities(observations).reshape(goal, goal),
+            OF_SEAT[0],
+            "the other's squares",
+        )
         race.set_title("The mover's win probability in %, with no other cards")
         (squares,) = np.nonzero(np.isfinite(octagons.in_open_games))
         bars = buying.bar(squares, 100 * octagons.in_open_games[squares], color=OF_SHAPE[OCTAGON], width=0.7)

@@ -19,13 +19,14 @@ def add_to_curves(run: Run, row: Row) -> None:
 
 
 def rewrite_curves(run: Run, rows: list[Row]) -> None:
-    """Leave only these rows, which are the checkpoint's, each with the time at which it was measured."""
+    """Leave only these rows, each with the time at which it was measured."""
     stored = _stored_times(run) if rows else {}
+    saved = (run.checkpoint_file if run.checkpoint_file.exists() else run.path).stat().st_mtime
     events = []
     for row in rows:
         when = stored.get(int(row["steps"]))
         if when is None:
-            when = run.checkpoint_file.stat().st_mtime - (rows[-1]["seconds"] - row["seconds"])
+            when = saved - (rows[-1]["seconds"] - row["seconds"])
         events.append(_event(row, when))
     start = events[0].wall_time if events else time.time()
     _write(run, [Event(file_version="brain.Event:2", wall_time=start), *events], "wb")

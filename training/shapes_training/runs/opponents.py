@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from shapes_env.agents.identity import Identity, identify
 from shapes_env.agents.loading import AgentSpec, load, names_no_game
 from shapes_env.base.errors import InputError, UntrainedRulesWarning
 from shapes_env.game.encoding import masks_of, observations_of
@@ -17,6 +18,7 @@ class NamedAgents(NamedTuple):
     opponents: Callable[[Rules], dict[str, Policy]]
     """The league's fixed opponents, for one of the run's games."""
     eval_opponent: Policy
+    eval_identity: Identity
 
 
 @contextmanager
@@ -46,7 +48,8 @@ def load_agents(config: Config) -> NamedAgents:
             if notes[spec] is None and (note := untrained_note(policy, rules)) is not None:
                 notes[spec] = note
                 warnings.warn(note, UntrainedRulesWarning, stacklevel=1)
-    return NamedAgents(opponents, _tried("monitor.against", config.monitor.against, main))
+    against = _tried("monitor.against", config.monitor.against, main)
+    return NamedAgents(opponents, against, identify(config.monitor.against, against, main))
 
 
 def _tried(key: str, spec: AgentSpec, rules: Rules) -> Policy:

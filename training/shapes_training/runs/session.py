@@ -6,10 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 
+import numpy as np
+import torch
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from shapes_env import __version__
+from shapes_env.agents.identity import Identity, identify, shareable_config
 from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.agent_file import write_agent
 from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
@@ -20,10 +23,22 @@ from shapes_training.config.settings import Config
 from shapes_training.migrations import CHECKPOINT_VERSION, upgrade_checkpoint
 from shapes_training.networks.torch_state import torch_for_training
 from shapes_training.results.recorder import Monitor
-from shapes_training.results.run_folder import Row, Run, set_metrics_aside, start_from_advice, write_metrics
+from shapes_training.results.run_folder import (
+    Row,
+    Run,
+    numbers_in,
+    opponents_in,
+    set_metrics_aside,
+    start_from_advice,
+    stored_rows,
+    write_metrics,
+)
 from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
+
+_HARMLESS = ("stable_baselines3", "shapes_training")
+"""The packages whose callbacks only watch."""
 
 
 class Hooks(CallbackList):
@@ -40,6 +55,7 @@ class Hooks(CallbackList):
     ) -> None:
         listed = [] if callback is None else callback if isinstance(callback, list | tuple) else [callback]
         super().__init__([_as_callback(each) for each in listed])
+        self.may_change_learning = any(_package_of(each) not in _HARMLESS for each in listed)
         for name, hook in (("on_row", on_row), ("on_agent", on_agent)):
             if hook is not None and not callable(hook):
                 raise InputError(f"{name} must be a function, not {hook!r:.60}.")
@@ -52,9 +68,22 @@ class Hooks(CallbackList):
 
     def show(self, row: Row, agent: Agent) -> None:
         if self._on_row is not None:
-            self.stopped |= self._on_row(dict(row)) is True
+            self.stopped |= _is_true(self._on_row(dict(row)))
         if self._on_agent is not None:
-            self.stopped |= self._on_agent(dict(row), agent) is True
+            self.stopped |= _is_true(self._on_agent(dict(row), agent))
+
+
+def _is_true(answer: object) -> bool:
+    """A hook such as `lambda row: file.write(...)` returns something without meaning to stop the run."""
+    if isinstance(answer, torch.Tensor):
+        return answer.dtype == torch.bool and bool(answer)
+    if hasattr(answer, "__array__"):
+        return np.asarray(answer).dtype == bool and bool(answer)
+    return answer is True
+
+
+def _package_of(callback: object) -> str:
+    return str(getattr(callback, "__module__", "")).partition(".")[0]
 
 
 def _as_callback(given: object) -> BaseCallback:
@@ -71,6 +100,9 @@ class Session:
     def __init__(self, config: Config, run: Run, agents: NamedAgents, initial_agent: Agent | None) -> None:
         self.config, self.run = config, run
         self.rows: list[Row] = []
+        self.opponents: list[Identity] = []
+        """One for each row."""
+        self._agents, self._initial_agent = agents, initial_agent
         self.seconds = 0.0
         """Spent on updates: measuring and saving are not counted."""
         self._saved: tuple[int, int] | None = None
@@ -83,12 +115,26 @@ class Session:
         measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})
         self._monitor = Monitor(measures, config.game.rules, config.game.max_cycles, agents.eval_opponent)
 
+    def fingerprints(self) -> dict[str, str]:
+        """By config key, of the files and functions that the run learns from. Their names do not say how they play."""
+        config, rules = self.config, self.config.game.rules
+        policies = self._agents.opponents(rules)
+        names = shareable_config(config.model_dump())["league"]["opponents"]
+        found = {
+            f"league.opponents.{name}": identify(spec, policies[spec], rules)
+            for name, spec in zip(names, config.league.opponents, strict=True)
+            if spec in policies
+        }
+        if config.start_from is not None and (agent := self._initial_agent) is not None:
+            found["start_from"] = identify(config.start_from, replace(agent, sample=True), agent.rules)
+        return {key: each.fingerprint for key, each in found.items() if each.fingerprint is not None}
+
     def learn(self, show_progress: bool, hooks: Hooks) -> None:
         config, learner = self.config, self.learner
         if not self.run.checkpoint_file.exists():
             set_metrics_aside(self.run)
         # Rows that were written after the last checkpoint go, since their steps will be done again.
-        write_metrics(self.run, self.rows)
+        write_metrics(self.run, self.rows, self.opponents)
         rewrite_curves(self.run, self.rows)
         self._last_save = time.monotonic()
         with (
@@ -128,7 +174,7 @@ class Session:
         status = f"{self.learner.steps / self.seconds:,.0f} steps/s"
         if self.rows:
             row = self.rows[-1]
-            status += f", {row['score']:.3f} vs {self.config.monitor.against}"
+            status += f", {row['score']:.3f} vs {self.opponents[-1].name}"
             status += f", {row['score_vs_optimal']:.4f} vs optimal" if "score_vs_optimal" in row else ""
             status += f", exploitable by {row['exploitability']:.5f}" if "exploitability" in row else ""
         return status
@@ -138,11 +184,12 @@ class Session:
         steps, agent = self.learner.steps, self._agent()
         measured = self._monitor.measure(agent)
         self.rows.append({"steps": steps, "seconds": round(self.seconds, 3)} | measured | statistics)
+        self.opponents.append(self._agents.eval_identity)
         if self.config.monitor.keep_agents:
             self.run.kept_agent_file(steps).parent.mkdir(exist_ok=True)
             write_agent(agent, self.run.kept_agent_file(steps))
         self._save()
-        write_metrics(self.run, self.rows)
+        write_metrics(self.run, self.rows, self.opponents)
         add_to_curves(self.run, self.rows[-1])
 
     def _agent(self) -> Agent:
@@ -154,7 +201,8 @@ class Session:
         state = self.learner.steps, len(self.rows)
         if state != self._saved:
             tensors, learner = self.learner.state()
-            details = {"learner": learner, "rows": self.rows, "seconds": self.seconds, "settings": self._identity()}
+            rows = stored_rows(self.rows, self.opponents)
+            details = {"learner": learner, "rows": rows, "seconds": self.seconds, "settings": self._identity()}
             write_tensors(self.run.checkpoint_file, "checkpoint", CHECKPOINT_VERSION, tensors, details)
             write_agent(self._agent(), self.run.agent_file)
         self._saved, self._last_save = state, time.monotonic()
@@ -171,7 +219,8 @@ class Session:
                 if json.dumps(made_with[key]) != json.dumps(value):  # a tuple was stored as a list
                     raise InputError(f"{path} was made with another {key} than {self.run.config_file} has now.")
             self.learner.restore(tensors, details["learner"])
-            self.rows, self.seconds = details["rows"], details["seconds"]
+            self.rows, self.seconds = list(map(numbers_in, details["rows"])), details["seconds"]
+            self.opponents = opponents_in(self.run, details["rows"])
         except InputError:
             raise
         except (LookupError, ValueError, TypeError, RuntimeError):

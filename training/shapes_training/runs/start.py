@@ -11,6 +11,7 @@ from shapes_env.base.shell import command_line
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
 from shapes_training.results.run_folder import (
+    UNDESCRIBED,
     Row,
     Run,
     holds_seeds,
@@ -68,7 +69,8 @@ def train(
     run.path.mkdir(parents=True, exist_ok=True)
     with locked(run):
         require_unused(run.path)  # another run may have taken it meanwhile
-        write_about(run)
+        undescribed = {UNDESCRIBED: ["callback"]} if hooks.may_change_learning else {}
+        write_about(run, {"fingerprints": session.fingerprints()} | undescribed)
         write_config(run, session.config)
         _finish(session, progress, hooks)
     return run
