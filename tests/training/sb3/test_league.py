@@ -5,13 +5,14 @@ import types
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import MaskablePPO
+from sb3_contrib import ARS, MaskablePPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from shapes_agents import load
 from shapes_agents.adapters import from_sb3, from_torch
 from shapes_env import InputError, Rules, exact
+from shapes_env.agents.foreign.fit import probes
 from shapes_env.engine.storage import GameStorage
 from shapes_training import LeagueCallback, LeagueVecEnv, Recorder, Run, ShapesVecEnv
 from shapes_training.config.settings import LeagueConfig
@@ -170,6 +171,38 @@ def test_any_model_gets_past_selves_and_rows_as_a_run_has(tmp_path, make):
     assert len(env.past_selves) == 3
     about = json.loads((tmp_path / "mine" / "recording.json").read_text())
     assert (about["label"], about["seed"], about["rules"]["goal"]) == (type(model).__name__, 0, 2)
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_ars_plays_itself_and_is_graded_as_it_predicts(normalize):
+    env, callback = LeagueVecEnv(4, goal=2), LeagueCallback(games=10)
+    model = ARS("LinearPolicy", VecNormalize(env) if normalize else env, n_delta=1, zero_policy=False, seed=0)
+    model.learn(1, callback=callback)
+
+    def predict(observations, masks):
+        actions, _ = model.predict(
+            model.env.normalize_obs(observations) if normalize else observations, deterministic=True
+        )
+        return actions * masks[np.arange(len(masks)), actions]
+
+    assert callback.rows[-1]["exploitability"] == exact.exploitability(predict, goal=2).exploitability
+
+
+@pytest.mark.parametrize("use_masking", [False, True])
+def test_rows_and_selves_have_masks_only_if_the_learner_has(use_masking):
+    env = LeagueVecEnv(8, goal=3)
+    model = MaskablePPO("MlpPolicy", env, n_steps=8, n_epochs=1, learning_rate=0.0, **SMALL)
+    torch.nn.init.zeros_(model.policy.action_net.weight)
+    model.policy.action_net.bias.detach()[:] = torch.tensor([0.0, 30, 60, -30])  # a square, or else a triangle
+    callback = LeagueCallback(games=10, quick_grade=False)
+    model.learn(64, callback=callback, use_masking=use_masking)
+
+    def expected(observations, masks):
+        return np.where(masks[:, 2], 2, masks[:, 1] * use_masking)
+
+    assert callback.rows[-1]["exploitability"] == exact.exploitability(expected, goal=3).exploitability
+    positions = probes(env.rules)
+    np.testing.assert_array_equal(env.past_selves[0](*positions).argmax(axis=1), expected(*positions))
 
 
 def test_seeds_have_the_same_settings_and_a_second_learn_adds_rows(tmp_path):

@@ -54,9 +54,9 @@ def test_the_wrapper_changes_rewards_by_nothing_on_average(players):
 @pytest.mark.parametrize("options", [{"goal": 3}, {"goal": 2, "doubles": "perilous", "prices": [4, 2, 1]}], ids=str)
 def test_with_true_values_and_perfect_play_a_games_rewards_add_up_to_its_first_value(seat, options):
     solution = exact.solve(**options)
-    envs = LuckAdjustment(ShapesVecEnv(200, "optimal", seat, seed=0, **options), solution.values)
+    envs = LuckAdjustment(ShapesVecEnv(200, "optimal", seat, seed=0, **options), solution.estimates.values)
     views = envs.reset()
-    expected, totals, running = solution.values(views)[:, 0], np.zeros(200), np.ones(200, bool)
+    expected, totals, running = solution.estimates.values(views)[:, 0], np.zeros(200), np.ones(200, bool)
     while running.any():
         views, rewards, dones, _ = envs.step(solution.policy(views, None))
         totals += rewards * running

@@ -4,7 +4,7 @@ import pytest
 import torch
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecMonitor
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
 from shapes_env import InputError
 from shapes_training import LuckAdjustment, ShapesFeatures, ShapesVecEnv
@@ -42,12 +42,26 @@ def test_a_users_ppo_learns_from_adjusted_rewards_while_its_monitor_sees_the_tru
     assert before[0, 0] != learned
 
 
+@pytest.mark.parametrize("normalized_last", [True, False])
+def test_the_critic_judges_luck_on_its_own_observations_and_in_the_units_of_the_rewards(normalized_last):
+    games = ShapesVecEnv(16, goal=2)
+    adjusted = LuckAdjustment(games if normalized_last else VecNormalize(games))
+    model = PPO("MlpPolicy", VecNormalize(adjusted) if normalized_last else adjusted, n_steps=16, seed=0, device="cpu")
+    adjusted.use_critic(model)
+    normalizer = model.learn(256).get_vec_normalize_env()
+    own = model.policy.predict_values(torch.tensor(model._last_obs)).detach().numpy()[:, 0]
+    scale = normalizer.ret_rms.var**0.5 if normalized_last else 1
+    assert adjusted.value(normalizer.get_original_obs())[:, 0] == pytest.approx(own * scale, abs=1e-5)
+
+
 def test_the_luck_adjustment_says_what_it_lacks():
     with pytest.raises(InputError, match="wraps a ShapesVecEnv, not a DummyVecEnv"):
         LuckAdjustment(make_vec_env("shapes_env:Shapes-v0"))
     env = LuckAdjustment(ShapesVecEnv(2))
     with pytest.raises(InputError, match="DQN has no critic"):
         env.use_critic(DQN("MlpPolicy", env, buffer_size=10))
+    with pytest.raises(InputError, match="other observations"):
+        env.use_critic(PPO("MlpPolicy", VecFrameStack(env, 2)))
     env.reset()
     with pytest.raises(InputError, match="call use_critic"):
         env.step(np.zeros(2, int))

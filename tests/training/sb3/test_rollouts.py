@@ -28,7 +28,7 @@ class WithTrueValues:
         return probabilities(answer, self.rules).astype(np.float32)
 
     def values(self, observations):
-        return exact.solve(**self.rules.as_dict()).values(observations).astype(np.float32)
+        return exact.solve(**self.rules.as_dict()).estimates.values(observations).astype(np.float32)
 
 
 def played(agent, opponents, every_seat=True, luck_adjustment=True, max_cycles=500, gae_lambda=0.8, impatience=0):

@@ -85,6 +85,7 @@ class Learner(ABC):
         model.set_logger(Logger(None, []))
         model.num_timesteps, model._total_timesteps = self.steps, self.config.total_steps
         model.ep_info_buffer, model.ep_success_buffer = deque(maxlen=_EPISODES), deque(maxlen=_EPISODES)
+        model._last_obs = self.leagues.main.observations  # a saved model shows by these that it saw plain counts
         callback.init_callback(model)
         names = {"self": model, "total_timesteps": self.config.total_steps, "callback": callback, "env": model.env}
         names |= {name: getattr(model, name) for name in ("rollout_buffer", "replay_buffer") if hasattr(model, name)}

@@ -9,10 +9,12 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import torch
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_normalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 from torch.nn.utils.parametrize import is_parametrized
 
+from shapes_env.agents.foreign.fit import probes
+from shapes_env.agents.identity import identify
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.documents import lowered
@@ -22,7 +24,7 @@ from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.storage import GameStorage
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES
-from shapes_env.game.encoding import hands_of, masks_of, observations_of
+from shapes_env.game.encoding import hands_of
 from shapes_env.game.policies import Policy, ask, name_of
 from shapes_env.rule_options import Rules
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
@@ -85,7 +87,6 @@ class ShapesVecEnv(LearnerSeatVecEnv):
 
 
 _OPPONENTS: dict[AgentSpec, float] = {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}
-_TRIAL_POSITIONS = 256
 _ADVICE = "Hand over a policy that holds its weights, such as from_torch(network), or a closure over them."
 
 
@@ -110,6 +111,7 @@ class LeagueVecEnv(LearnerSeatVecEnv):
         rules: The `Rules` of the games.
         settings: The league's arguments, in the form of a config's `league` section.
         max_cycles: As given.
+        illegal_action: As given.
         metadata: Gymnasium's description of the environment.
     """
 
@@ -138,7 +140,7 @@ class LeagueVecEnv(LearnerSeatVecEnv):
         fixed = [name for name in specs if name not in (SELF, PAST)]
         rules, (*players, stand_in) = load_all([*(specs[name] for name in fixed), "random"], **rule_options)
         games = GameStorage(num_envs, rules, max_cycles, "num_envs")
-        self.max_cycles = games.max_cycles
+        self.max_cycles, self.illegal_action, self._specs = games.max_cycles, illegal_action, specs
         self._league = League(games, self.settings, dict(zip(fixed, players, strict=True)), illegal_action)
         # SB3 resets the games before any callback runs, and an opponent may have the first move.
         self._league.pool = grown_pool([], stand_in, self.settings)
@@ -164,6 +166,14 @@ class LeagueVecEnv(LearnerSeatVecEnv):
             self._snapshot, self._steps_since_snapshot = snapshot, 0
         league.set_self(current)
         self._awaits_policy = False
+
+    def described_opponents(self) -> list[dict[str, Any]]:
+        """Each one's `name` and `weight`, and for a file or a function the `fingerprint` of its moves."""
+        known = {name: identify(self._specs[name], each, self.rules) for name, each in self._league.fixed.items()}
+        return [
+            {"name": name, "weight": weight} | (known[name]._asdict() if name in known else {})
+            for name, weight in self.settings.opponents.items()
+        ]
 
     @property
     def past_selves(self) -> list[Policy]:
@@ -212,9 +222,6 @@ class Snapshot:
         except Exception as error:  # whatever the user's objects raise
             raise InputError(f"{name_of(policy)} cannot be copied to be a past self ({error}). {_ADVICE}") from None
         self._rules = rules
-        limits = [8, 8, rules.goal, 1]
-        hands = np.random.default_rng(0).integers(limits, size=(rules.num_players, _TRIAL_POSITIONS, len(limits)))
-        self._observations = observations_of(rules, *hands)
         self._answers = self._ask()
         self._draws_by_itself = not np.allclose(self._answers, self._ask())
 
@@ -224,7 +231,7 @@ class Snapshot:
             raise InputError(f"The copy of {name_of(self.policy)} went on learning, so it is no past self. {_ADVICE}")
 
     def _ask(self) -> Array:
-        return ask(self.policy, self._rules, self._observations.copy(), masks_of(self._rules, self._observations))
+        return ask(self.policy, self._rules, *probes(self._rules))
 
 
 def _by_name(opponents: Mapping[Any, float]) -> tuple[dict[str, AgentSpec], dict[str, float]]:
@@ -274,10 +281,18 @@ class LuckAdjustment(VecEnvWrapper):
         policy, players = model.policy, self._games.rules.num_players
         if not hasattr(policy, "predict_values"):
             raise InputError(f"A {type(model).__name__} has no critic. Set `value` to a function instead.")
+        if policy.observation_space != self._games.observation_space:
+            raise InputError("This critic sees other observations than the game's. Set `value` to a function instead.")
+        normalizer = model.get_vec_normalize_env()
+        # The critic's values are in the units of the rewards that it gets, and this wrapper may see them unscaled.
+        is_scaled_later = normalizer is not None and normalizer is not unwrap_vec_normalize(self.venv)
 
         @torch.no_grad()
         def critic(observations: Array) -> Array:
-            values: Array = policy.predict_values(torch.as_tensor(observations, device=policy.device)).cpu().numpy()
+            seen = observations if normalizer is None else normalizer.normalize_obs(observations)
+            values: Array = policy.predict_values(torch.as_tensor(seen, device=policy.device)).cpu().numpy()
+            if is_scaled_later:
+                values = normalizer.unnormalize_reward(values)
             return values
 
         def value(observations: Array) -> Array:

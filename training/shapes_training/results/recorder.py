@@ -1,5 +1,6 @@
 """Measuring rows of metrics, for a run and for a learner from any library."""
 
+import hashlib
 import importlib.util
 import json
 import math
@@ -11,26 +12,33 @@ from pathlib import Path
 from typing import Any
 
 from shapes_env import exact
+from shapes_env.agents.identity import Identity, identify
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.schema import validated
 from shapes_env.game.arguments import MAX_CYCLES
-from shapes_env.game.policies import Policy, name_of
+from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import MonitorConfig
 from shapes_training.evaluation.matches import evaluate
+from shapes_training.migrations import RECORDING_VERSION
 from shapes_training.results.run_folder import (
+    OPPONENT_KEYS,
     RECORDING_FILE,
-    RECORDING_VERSION,
     Row,
     Run,
+    is_recording,
     library_versions,
     locked,
+    read_recording,
     require_unused,
+    set_metrics_aside,
     write_metrics,
 )
+
+_ELSEWHERE = "To record this learner, choose another folder."
 
 
 class Monitor:
@@ -70,18 +78,18 @@ class Monitor:
 class Recorder:
     """Grades a policy as it learns, and writes `metrics.jsonl`. Where TensorBoard is installed, its events too.
 
-    `shapes compare` takes folders with the same `label`, `settings` and rules for seeds of one learner.
-
     Args:
-        out: A new folder. With None nothing is written, and `rows` is all.
+        out: A new folder, or the one to resume. With None nothing is written, and `rows` is all.
         label: The learner's name in tables and charts.
-        settings: Whatever describes the learner, apart from its seed.
+        settings: Whatever describes the learner, apart from its seed. `shapes compare` groups seeds by these.
         seed: The learner's seed. It is only stored.
         against: The opponent in each row's match.
         games: The size of that match.
         quick_grade: Whether rows have the quick grade. None means wherever solving takes seconds.
         exploitability: Whether rows have the exact exploitability. None means wherever that takes seconds.
         max_cycles: The number of rounds after which a game of the match is truncated.
+        resume: What `bookmark` gave when the learner was saved. The recording in `out` goes on from there, and any
+            later rows are set aside.
         **rule_options: Fields of `Rules`, such as `goal=3`.
 
     Attributes:
@@ -102,10 +110,11 @@ class Recorder:
         quick_grade: bool | None = None,
         exploitability: bool | None = None,
         max_cycles: int = MAX_CYCLES,
+        resume: Mapping[str, Any] | None = None,
         **rule_options: Any,
     ) -> None:
         self.path = None if out is None else Path(os.path.expanduser(out)).absolute()  # noqa: PTH111
-        if self.path is not None:
+        if self.path is not None and resume is None:
             require_unused(self.path)
         self.rules, (opponent,) = load_all([against], **rule_options)
         if quick_grade is None:
@@ -124,13 +133,40 @@ class Recorder:
             "seed": None if seed is None else whole_number("seed", seed, 0),
             "rules": self.rules.as_dict(),
             "max_cycles": max_cycles,
-            "against": name_of(opponent),
             "libraries": library_versions(),
         }
-        if self.path is not None:
-            _begin(self.path, json.dumps(about, indent=2, default=str))
+        about = json.loads(json.dumps(about, default=_as_json))
+        self._against = identify(against, opponent, self.rules)
         self.rows: list[Row] = []
-        self._seconds, self._learning_since = 0.0, time.perf_counter()
+        self._seconds = 0.0
+        if resume is not None:
+            self._resume(about, resume)
+        elif self.path is not None:
+            _begin(self.path, about)
+        self._digest, self._learning_since = _digest(self.rows), time.perf_counter()
+
+    def _resume(self, about: dict[str, Any], bookmark: Mapping[str, Any]) -> None:
+        if self.path is None or not is_recording(self.path):
+            raise InputError(f"There is no recording to resume in {self.path}.")
+        if not isinstance(bookmark, Mapping) or bookmark.keys() != {"steps", "seconds", "rows", "digest"}:
+            raise InputError(f"resume takes what Recorder.bookmark gave, not {bookmark!r:.60}.")
+        with locked(run := Run(self.path)):
+            stored, rows = read_recording(self.path), run.metrics
+            for key in ("label", "seed", "rules", "max_cycles"):
+                if stored[key] != about[key]:
+                    raise InputError(f"{self.path} has the {key} {stored[key]!r}, not {about[key]!r}. {_ELSEWHERE}")
+            self.rows, self._seconds = rows[: bookmark["rows"]], bookmark["seconds"]
+            if _digest(self.rows) != bookmark["digest"]:
+                raise InputError(f"The rows in {self.path} are not those of this learner. {_ELSEWHERE}")
+            if len(rows) > len(self.rows):
+                set_metrics_aside(run)
+            settings = _with_change(stored["settings"], about["settings"], bookmark["steps"])
+            _store(run, about | {"settings": settings}, self.rows, run.opponents[: len(self.rows)])
+
+    def bookmark(self, steps: int) -> dict[str, Any]:
+        """Where the recording stands at these steps, as JSON. Save it with the learner, and pass it as `resume`."""
+        seconds = self._seconds + time.perf_counter() - self._learning_since
+        return {"steps": int(steps), "seconds": seconds, "rows": len(self.rows), "digest": self._digest}
 
     def record(self, policy: AgentSpec, steps: int, **statistics: float) -> Row:
         """Measure a policy, and add the row.
@@ -151,11 +187,12 @@ class Recorder:
             own = {name: _number(name, value) for name, value in statistics.items()}
             _, (player,) = load_all([policy], **self.rules.as_dict())
             row = {"steps": steps, "seconds": round(self._seconds, 3)} | self._monitor.measure(player)
-            if taken := sorted(own.keys() & row.keys()):
+            if taken := sorted(own.keys() & {*row, *OPPONENT_KEYS}):
                 raise InputError(f"A row has its own {taken[0]!r}. Give yours another name.")
-            self.rows.append(row | own)
             if self.path is not None:
-                _write(Run(self.path), self.rows)
+                _add(Run(self.path), self._digest, row | own, self._against)
+            self.rows.append(row | own)
+            self._digest = _digest(self.rows)
             return dict(self.rows[-1])
         finally:
             self._learning_since = time.perf_counter()
@@ -165,25 +202,51 @@ class Recorder:
         self._learning_since = time.perf_counter()
 
 
-def _begin(path: Path, about: str) -> None:
+def _as_json(setting: Any) -> Any:
+    """`str` would cut a long array short, and keep a path's folders."""
+    if isinstance(setting, os.PathLike):
+        return Path(setting).name
+    return setting.tolist() if hasattr(setting, "tolist") else str(setting)
+
+
+def _digest(rows: list[Row]) -> str:
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+
+
+def _with_change(stored: dict[str, Any], settings: dict[str, Any], steps: int) -> dict[str, Any]:
+    """A learner whose settings changed on the way is another learner, so `from_step` keeps each change."""
+    first = {key: value for key, value in stored.items() if key != "from_step"}
+    changes = {step: later for step, later in stored.get("from_step", {}).items() if int(step) < steps}
+    if settings != [first, *changes.values()][-1]:
+        changes[str(steps)] = settings
+    return first | {"from_step": changes} if changes else first
+
+
+def _begin(path: Path, about: dict[str, Any]) -> None:
     path.mkdir(parents=True, exist_ok=True)
     with locked(Run(path)):
         require_unused(path)  # another learner may have taken it meanwhile
-        write_atomically(path / RECORDING_FILE, about.encode())
-    _write(Run(path), [])
+        _store(Run(path), about, [], [])
 
 
-def _write(run: Run, rows: list[Row]) -> None:
-    """Store the rows, of which only the last is new."""
-    write_metrics(run, rows)
-    if importlib.util.find_spec("tensorboard") is None:
-        return
-    from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
+def _store(run: Run, about: dict[str, Any], rows: list[Row], opponents: list[Identity]) -> None:
+    write_atomically(run.path / RECORDING_FILE, json.dumps(about, indent=2).encode())
+    write_metrics(run, rows, opponents)
+    if importlib.util.find_spec("tensorboard"):
+        from shapes_training.results.tensorboard_events import rewrite_curves
 
-    if rows:
-        add_to_curves(run, rows[-1])
-    else:
-        rewrite_curves(run, [])
+        rewrite_curves(run, rows)
+
+
+def _add(run: Run, digest: str, row: Row, against: Identity) -> None:
+    with locked(run):
+        if _digest(rows := run.metrics) != digest:
+            raise InputError(f"Another learner has gone on with the recording in {run.path}. {_ELSEWHERE}")
+        write_metrics(run, [*rows, row], [*run.opponents, against])
+    if importlib.util.find_spec("tensorboard"):
+        from shapes_training.results.tensorboard_events import add_to_curves
+
+        add_to_curves(run, row)
 
 
 def _number(name: str, value: Any) -> float:
