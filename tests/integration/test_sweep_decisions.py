@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from shapes_env import InputError
 from shapes_training.sweeps import Sweep, load_plan
 from shapes_training.sweeps.folder import Setting, Trial
 from shapes_training.sweeps.plan import OBJECTIVES
@@ -105,9 +104,9 @@ def test_resumed_early_stopping_compares_with_the_means_of_earlier_settings(swee
         ("samples: 2\nsearch: {threads: {low: 1, high: 4}}", "4 CPU"),
     ],
 )
-def test_a_trial_that_could_never_start_is_refused(sweep_of, text, needs):
-    from shapes_training.sweeps.cluster import require_resources
+def test_a_trial_must_fit_on_one_node(sweep_of, text, needs):
+    from shapes_training.sweeps.cluster import unmet_need
 
-    require_resources(sweep_of(text).plan, {"CPU": 4, "GPU": 1})
-    with pytest.raises(InputError, match=f"needs {needs}"):
-        require_resources(sweep_of(text).plan, {"CPU": 2})
+    plan = sweep_of(text).plan
+    assert unmet_need(plan, [{"CPU": 1}, {"CPU": 4, "GPU": 1}]) is None
+    assert needs in unmet_need(plan, [{"CPU": 2}, {"CPU": 2}, {"GPU": 1}])

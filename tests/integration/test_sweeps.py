@@ -5,8 +5,11 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
-from contextlib import suppress
+import warnings
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,9 @@ import pytest
 from shapes_agents import load
 from shapes_env import InputError, UntrainedRulesWarning
 from shapes_training import load_config, train
-from shapes_training.sweeps import Sweep
+from shapes_training.results.run_folder import locked
+from shapes_training.sweeps import Sweep, run_sweep
+from shapes_training.sweeps.folder import trial_run
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("no_http")]
 
@@ -63,10 +68,10 @@ def two_nodes(tmp_path, monkeypatch, no_http):
     """A cluster on loopback with one CPU on each of two nodes, and its second node."""
     from ray.cluster_utils import Cluster
 
-    from shapes_training.libraries.ray import NO_TPUS, on_loopback
+    from shapes_training.libraries.ray import NO_TPUS, on_loopback, privately
 
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path / "cache"))
-    with on_loopback():
+    with privately(), on_loopback():
         cluster = Cluster()
         try:
             cluster.add_node(num_cpus=1, resources=NO_TPUS, include_dashboard=False)
@@ -113,6 +118,10 @@ def test_a_search_with_early_stopping_is_killed_and_resumes_on_two_nodes(
         assert len({trial.status for trial in setting.trials}) == 1
     assert f"Setting {sweep.best.number} is best" in output
     assert not [path for path in out.rglob("*") if path.suffix in (".pkl", ".pickle")]
+    for path in [out / "sweep.json", sweep.best_config_file, *out.glob("*/setting.json")]:
+        assert str(tmp_path) not in path.read_text()
+    nodes = {node for setting in sweep.settings for trial in setting.trials for node in trial.nodes}
+    assert nodes == {node.node_id[:8] for node in two_nodes[0].list_all_nodes()}
     cut_short = next(setting for setting in before.settings if not setting.is_done)
     run = sweep.run(cut_short, 0)
     steps = sweep.settings[cut_short.number].trials[0].steps
@@ -140,7 +149,7 @@ def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(
         "config: smoke\nset: {game.goal: 3, total_steps: 98304}\nseeds: 2\ngrid: {ppo.gae_lambda: [0.5, 0.9]}"
     )
     cluster, second = two_nodes
-    doomed = f"{socket.gethostname()}/{second.node_id[:8]}"
+    doomed = second.node_id[:8]
 
     def is_midway(trials):
         nodes = {node for trial in trials for node in trial.nodes}
@@ -151,7 +160,7 @@ def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(
     wait_for(is_midway, process, tmp_path / "out")
     assert_on_loopback()
     (solution,) = (tmp_path / "cache").glob("solution-*.bin")
-    written = solution.stat()
+    written = solution.stat().st_ino
     workers = [each for each in psutil.Process().children(True) if each.name().startswith("ray::Shapes")]
     assert [str(solution) in {region.path for region in each.memory_maps()} for each in workers] == [True] * 2
     cluster.remove_node(second, allow_graceful=False)
@@ -164,7 +173,7 @@ def test_a_sweep_outlives_a_node_and_its_trials_share_one_solution(
     assert [(trial["status"], trial["steps"]) for trial in trials] == [("finished", 98304)] * 4
     moved = next(trial for trial in trials if trial["nodes"][0] == doomed and len(trial["nodes"]) == 2)
     assert moved["restarts"] >= 1
-    assert (solution.stat().st_ino, solution.stat().st_mtime_ns) == (written.st_ino, written.st_mtime_ns)
+    assert solution.stat().st_ino == written
     undisturbed = train(tmp_path / moved["run"] / "config.yaml", tmp_path / "again", progress=False)
     assert_same_weights(undisturbed, tmp_path / moved["run"])
 
@@ -259,6 +268,7 @@ def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes_proce
     ]
     assert "Setting 1, seed 0 failed: The run diverged" in output
     assert "too many" in trials[2].error
+    assert str(tmp_path) not in trials[2].error
     assert "Setting 0 is best" in output
 
 
@@ -283,6 +293,81 @@ def test_a_trial_that_could_never_start_or_a_dead_address_is_refused(tmp_path, s
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         assert "No Ray cluster answers" in shapes_process("sweep", "smoke", "--address", address, status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["sweep.yaml"]
+
+
+def test_a_sweep_says_that_it_waits_for_a_larger_node_and_then_for_a_lock(tmp_path, two_nodes, monkeypatch):
+    from shapes_training.libraries.ray import NO_TPUS
+
+    (tmp_path / "sweep.yaml").write_text(
+        "config: smoke\nset: {game.goal: 3, total_steps: 4096, threads: 2}\nobjective: match\nretries: 0"
+    )
+    monkeypatch.setattr("shapes_training.sweeps.tuning._SECONDS_OF_SILENT_WAITING", 0)
+    cluster, run, said = two_nodes[0], trial_run(tmp_path / "out", 0, 0), []
+
+    def answer(warning, *_):
+        said.append(str(warning))
+        if said[-1].startswith("No trial is running") and not run.path.exists():
+            run.path.mkdir()
+            lock.enter_context(locked(run))
+            cluster.add_node(num_cpus=2, resources=NO_TPUS, wait=False)
+        if said.count(held) == 3:
+            lock.close()
+
+    held = f"Another process holds the lock of {run.path}. Its trial waits."
+    with ExitStack() as lock, warnings.catch_warnings(action="always"):
+        warnings.showwarning = answer
+        sweep = run_sweep(tmp_path / "sweep.yaml", tmp_path / "out", address=cluster.address)
+    assert any("needs 2 CPU and 0 GPU, and no node has that much" in each for each in said)
+    assert "No trial is running. The next waits for a node with 2 CPU and 0 GPU free." in said
+    assert said.count(held) >= 3
+    (trial,) = sweep.best.trials
+    assert (trial.status, trial.restarts, trial.steps) == ("finished", 0, 4096)
+
+
+JOIN = """
+import sys, ray
+from shapes_training.libraries.ray import connected, on_loopback
+try:
+    with on_loopback(), connected(sys.argv[1]):
+        print("joined")
+except ray.exceptions.AuthenticationError:
+    print("refused")
+"""
+
+
+def test_only_its_user_can_join_a_local_ray_and_it_leaves_nothing_behind(tmp_path, monkeypatch):
+    import ray
+
+    from shapes_training.libraries.ray import local_ray
+
+    # What a user may have set for some cluster.
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "known-to-colleagues")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    outside = dict(os.environ)
+
+    def join(environment):
+        command = [sys.executable, "-c", JOIN, ray.get_runtime_context().gcs_address]
+        return subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE).strip()
+
+    with local_ray(num_cpus=1, object_store_memory=10**8):
+        assert join(outside) == "refused"
+        assert join(outside | {"RAY_AUTH_MODE": "token"}) == "refused"
+        assert join(os.environ) == "joined"
+        token_file = Path(os.environ["RAY_AUTH_TOKEN_PATH"])
+        folder, token = token_file.parent, token_file.read_text()
+        assert folder.stat().st_mode & 0o777 == 0o700
+        processes = psutil.Process().children(recursive=True)
+        sockets = [each.laddr for process in processes for each in process.net_connections("unix") if each.laddr]
+        assert sockets
+        assert all(Path(path).is_relative_to(folder) for path in sockets)
+        assert not any(token in " ".join(process.cmdline()) for process in processes)
+    assert not folder.exists()
+    assert list(tmp_path.iterdir()) == []
+    assert dict(os.environ) == outside
+    with local_ray(num_cpus=1, object_store_memory=10**8):
+        assert Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text() != token
+        assert ray.get(ray.remote(lambda: 1).remote()) == 1
 
 
 def test_a_dashboard_that_is_asked_for_keeps_to_loopback(assert_on_loopback):

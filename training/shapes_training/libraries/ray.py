@@ -1,9 +1,11 @@
-"""A Ray that keeps to this machine."""
+"""A Ray that keeps to this machine and to this user."""
 
 import logging
 import os
+import secrets
 import signal
 import site
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,12 +13,15 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from shapes_env.base.cores import usable_cores
 from shapes_env.base.errors import InputError, require_extra
 
 require_extra("tune", "ray")
 
 import ray  # noqa: E402
+from ray._common.utils import get_default_system_temp_dir  # noqa: E402
 from ray._private import ray_constants  # noqa: E402
+from ray._private.authentication_test_utils import reset_auth_token_state  # noqa: E402
 from ray._private.node import Node  # noqa: E402
 
 __all__ = ["local_ray"]
@@ -29,28 +34,53 @@ NO_TPUS = {"TPU": 0}
 def local_ray(*, dashboard: bool = False, **options: Any) -> Iterator[str | None]:
     """A context with a new Ray that listens on loopback only, reports no usage and asks no cloud metadata server.
 
-    `options` go to `ray.init`. With `dashboard`, which needs the extra of that name, it gives the dashboard's host and
-    port.
+    Only this user can join it, and it leaves no files behind. `options` go to `ray.init`. With `dashboard`, which needs
+    the extra of that name, it gives the dashboard's host and port. Its token is in the file `$RAY_AUTH_TOKEN_PATH`.
     """
     if dashboard:
         require_extra("dashboard", "aiohttp_cors", "opencensus")
-    resources = NO_TPUS | options.pop("resources", {})
-    with on_loopback(), connected("local", include_dashboard=dashboard, resources=resources, **options) as url:
+    require_no_ray()
+    options = {"num_cpus": usable_cores()} | options | {"resources": NO_TPUS | options.get("resources", {})}
+    with privately(), on_loopback(), connected("local", include_dashboard=dashboard, **options) as url:
         yield url
+
+
+def require_no_ray() -> None:
+    if ray.is_initialized():
+        raise InputError("This process is connected to a Ray already. Call ray.shutdown() first.")
 
 
 @contextmanager
 def connected(address: str, **options: Any) -> Iterator[str | None]:
     """`ray.init`, undone afterwards, down to the handler that it sets for SIGTERM."""
-    if ray.is_initialized():
-        raise InputError("This process is connected to a Ray already. Call ray.shutdown() first.")
+    require_no_ray()
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         yield ray.init(address, **{"logging_level": logging.ERROR} | options).dashboard_url or None
     finally:
-        ray.shutdown()
+        ray.shutdown(wait_for_processes=True)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)
+
+
+@contextmanager
+def privately() -> Iterator[None]:
+    """Nodes that start in here demand a new token. It lies with their sockets and logs in a folder closed to others.
+
+    By itself Ray would keep one token in the home folder for good, and let everyone write to its temporary folder.
+    """
+    with ExitStack() as stack:
+        # Python's own temporary folder on macOS has too long a path for a socket.
+        scratch = tempfile.TemporaryDirectory("", "ray", get_default_system_temp_dir(), ignore_cleanup_errors=True)
+        folder = stack.enter_context(scratch)
+        token = Path(folder, "token")
+        token.write_text(secrets.token_hex(32))
+        stack.callback(reset_auth_token_state)  # Ray remembers the mode and the token that it first read
+        private = {"RAY_TMPDIR": folder, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)}
+        stack.enter_context(mock.patch.dict(os.environ, private))
+        os.environ.pop("RAY_AUTH_TOKEN", None)
+        reset_auth_token_state()
+        yield
 
 
 @contextmanager
@@ -62,7 +92,9 @@ def on_loopback() -> Iterator[None]:
         # Even with the dashboard and the reporting off, this server asks three clouds' metadata addresses where
         # it runs, and Ray has no switch for that. It does not ask if its home folder has a cluster config.
         if include_dashboard:
-            with _home_with_cluster_config(Path(node.get_session_dir_path())):
+            home = node.get_session_dir_path()
+            Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+            with mock.patch.dict(os.environ, HOME=home, USERPROFILE=home, PYTHONUSERBASE=site.getuserbase()):
                 start_api_server(node, include_dashboard=include_dashboard, **options)
 
     with ExitStack() as stack:
@@ -71,16 +103,4 @@ def on_loopback() -> Iterator[None]:
         stack.enter_context(mock.patch.dict(os.environ, one_machine))
         stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         stack.enter_context(mock.patch.object(Node, "start_api_server", start_if_wanted))
-        yield
-
-
-@contextmanager
-def _home_with_cluster_config(session: Path) -> Iterator[None]:
-    home = session / "home"
-    home.mkdir()
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    if (settings := Path.home() / ".ray").is_dir():
-        (home / ".ray").symlink_to(settings)
-    moved = {"HOME": str(home), "USERPROFILE": str(home), "PYTHONUSERBASE": site.getuserbase()}
-    with mock.patch.dict(os.environ, moved):
         yield

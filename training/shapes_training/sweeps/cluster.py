@@ -2,9 +2,11 @@
 
 import ipaddress
 import logging
+import os
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
@@ -37,26 +39,33 @@ def ray_for(plan: Plan, address: str | None, dashboard: bool) -> Iterator[None]:
         except Exception as error:  # a node that is too slow to start raises a bare Exception
             attempt = "start Ray" if address is None else f"join the Ray cluster at {address}"
             raise InputError(f"Cannot {attempt}: {' '.join(str(error).split()):.300}") from None
-        if address is None:
-            require_resources(plan, ray.cluster_resources())
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        if (need := unmet_need(plan, nodes)) is not None:
+            if address is None:
+                raise InputError(f"{need}, and this machine has {resources_text(nodes[0])}.")
+            # A cluster may grow.
+            warnings.warn(f"{need}, and no node has that much. It waits until such a node joins.", stacklevel=1)
         if dashboard:
-            print(f"Ray's dashboard is at http://{url}", file=sys.stderr, flush=True)
+            token = os.environ["RAY_AUTH_TOKEN_PATH"]
+            print(f"Ray's dashboard is at http://{url}, and its token is in {token}", file=sys.stderr, flush=True)
         yield
 
 
-def require_resources(plan: Plan, available: Mapping[str, float]) -> None:
-    """A cluster may grow, and a local Ray never does: a trial that does not fit would wait for ever."""
+def unmet_need(plan: Plan, nodes: Sequence[Mapping[str, float]]) -> str | None:
+    """What a trial needs, in words, if none of these nodes could run it."""
     swept = dict(plan.grid)
     for key, dimension in plan.search.items():
         swept[key] = dimension.choices if dimension.range is None else (int(dimension.range.high),)
     threads = max(swept.get("threads", [plan.base.threads]))
     for device in swept.get("device", [plan.base.device]):
-        for kind, needed in plan.resources({"threads": threads, "device": device}).items():
-            if needed > available.get(kind, 0):
-                raise InputError(
-                    f"A trial with threads={threads} and device={device} needs {needed} {kind}, "
-                    f"and this machine has {available.get(kind, 0):.0f}."
-                )
+        needs = plan.resources({"threads": threads, "device": device})
+        if not any(all(node.get(kind, 0) >= needs[kind] for kind in needs) for node in nodes):
+            return f"A trial with threads={threads} and device={device} needs {resources_text(needs)}"
+    return None
+
+
+def resources_text(resources: Mapping[str, float]) -> str:
+    return f"{resources.get('CPU', 0):g} CPU and {resources.get('GPU', 0):g} GPU"
 
 
 def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

@@ -43,7 +43,7 @@ class Trial:
     curve: list[tuple[float, float]] = field(default_factory=list)
     """The share of the steps done, and the objective, at each measurement."""
     nodes: list[str] = field(default_factory=list)
-    """The Ray nodes that it reported from, in order."""
+    """The Ray nodes that it reported from, in order, each by the start of its id."""
     restarts: int = 0
     """How often it started again after an error or a lost node."""
     error: str | None = None

@@ -5,8 +5,11 @@ the last snapshot. A resumed sweep tells a new search and a new scheduler what i
 """
 
 import json
+import math
 import os
 import tempfile
+import time
+import warnings
 from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,6 +26,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 from shapes_env.base.progress import OnProgress, ignore, progress
 from shapes_training.runs.stopping import Interrupted, deferred_signals
+from shapes_training.sweeps.cluster import resources_text
 from shapes_training.sweeps.folder import Setting, Sweep, Trial, write_setting
 from shapes_training.sweeps.plan import OBJECTIVES, Dimension
 from shapes_training.sweeps.trainable import WORST_MERIT, ShapesTrainable
@@ -32,6 +36,8 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # each run folder has its metrics and curves already
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
+
+_SECONDS_OF_SILENT_WAITING = 60
 
 
 def tune_all(sweep: Sweep, show_progress: bool) -> None:
@@ -191,15 +197,23 @@ def _value(dimension: Dimension, drawn: Any) -> Any:
 
 
 class _Recorder(tune.Callback):
-    """Writes what becomes of each trial to its setting's JSON file."""
+    """Writes what becomes of each trial to its setting's JSON file, and says what the sweep waits for."""
 
     def __init__(self, sweep: Sweep, signals: list[int]) -> None:
         self.sweep, self.signals = sweep, signals
         self.on_progress: OnProgress = ignore
+        self.waiting_since = time.monotonic()
 
-    def on_step_begin(self, **_: Any) -> None:
+    def on_step_begin(self, trials: list[Any], **_: Any) -> None:
         if self.signals:
             raise Interrupted(self.sweep.path, self.signals[0])
+        pending = [trial for trial in trials if trial.status == "PENDING"]
+        if not pending or any(trial.status == "RUNNING" for trial in trials):
+            self.waiting_since = time.monotonic()
+        elif time.monotonic() - self.waiting_since > _SECONDS_OF_SILENT_WAITING:
+            needs = resources_text(pending[0].config["resources"])
+            warnings.warn(f"No trial is running. The next waits for a node with {needs} free.", stacklevel=1)
+            self.waiting_since = math.inf
 
     def on_trial_start(self, trial: Any, **_: Any) -> None:
         for each in self._unfinished(trial):
@@ -207,6 +221,9 @@ class _Recorder(tune.Callback):
         self._write(trial)
 
     def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
+        if "locked" in result:
+            warnings.warn(f"Another process holds the lock of {result['locked']}. Its trial waits.", stacklevel=1)
+            return
         for each in self._unfinished(trial):
             if "error" in result:
                 each.error = result["error"] if each.seed == result["seed"] else None
