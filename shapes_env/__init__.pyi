@@ -7,7 +7,7 @@ from .base.version import __version__ as __version__
 from .engine.outcomes import roll_outcomes as roll_outcomes
 from .engine.planning import successors as successors
 from .envs.batch import Batch as Batch
-from .envs.forks import fork as fork
+from .envs.environment import fork as fork
 from .game.encoding import to_observation as to_observation
 from .game.encoding import to_position as to_position
 from .game.policies import Policy as Policy

@@ -79,15 +79,23 @@ class Runner:
 
     def seed(self, rng: np.random.Generator) -> None:
         """Take the dice, and the draws of policies that return probabilities, from `rng`."""
+        self.renew(self.games.all)
         self.rng = rng
         self.games.seed(rng)
         for game, own in self.own_rngs.items():
-            self.games.seed_game(game, own)
+            self.seed_game(game, own)
 
     def seed_game(self, game: int, rng: np.random.Generator) -> None:
         """Give one game a generator of its own, so that it depends on no other game."""
         self.own_rngs[game] = rng
-        self.games.seed_game(game, rng)
+        self.games.seed_games(np.array([game]), rng)
+
+    def renew(self, games: Array) -> None:
+        """Before games restart: those that came from a pickle part from its other copies, in dice and in draws."""
+        if len(renewed := self.games.renew(games)) > 0:
+            self.rng = np.random.default_rng()
+            for game in renewed.tolist():
+                self.own_rngs.pop(game, None)
 
     def with_own_rngs(self, games: Array) -> list[tuple[int, np.random.Generator]]:
         """The rows of `games` that have a generator of their own, each with it."""

@@ -1,6 +1,7 @@
 """The storage of many games, which `Batch` and `Runner` both step."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,9 @@ _LASTING = ("hands", "to_move", "gift", "turns", "status", "stream")
 
 
 class GameStorage:
+    unpickled: Array | None = None
+    """`(games,)` bools: the games whose streams came from a pickle, and so are also those of its other copies."""
+
     def __init__(self, count: int, rules: Rules, max_cycles: int | None, name: str = "num_games") -> None:
         self.count = whole_number(name, count, 1, MAX_GAMES)
         self.rules = rules
@@ -29,13 +33,29 @@ class GameStorage:
         self.blocks["status"], self.blocks["action"] = UNUSED, WAIT
         self.reset(None)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, unpickled=np.ones(state["count"], np.bool_))
+
     def seed(self, rng: np.random.Generator) -> None:
         """Give each game its own stream. The first games get the same ones in a batch of any size."""
         words = rng.integers(1, 2**32, (len(self.blocks), LANES, 4), dtype=np.uint32)
         self.blocks["stream"] = words.transpose(0, 2, 1)
+        self.unpickled = None
 
-    def seed_game(self, game: int, rng: np.random.Generator) -> None:
-        self.blocks["stream"][game // LANES, :, game % LANES] = rng.integers(1, 2**32, 4, dtype=np.uint32)
+    def seed_games(self, games: Array, rng: np.random.Generator) -> None:
+        self.write("stream", games, rng.integers(1, 2**32, (len(games), 4), dtype=np.uint32))
+        if self.unpickled is not None:
+            self.unpickled[games] = False
+
+    def renew(self, games: Array) -> Array:
+        """Of these finished games, give fresh streams to those that came from a pickle, and return those."""
+        if self.unpickled is None:
+            return games[:0]
+        renewed: Array = games[self.unpickled[games]]
+        self.seed_games(renewed, np.random.default_rng())
+        if not self.unpickled.any():
+            self.unpickled = None
+        return renewed
 
     def reset(self, start: Start | None) -> None:
         self.write("status", self.all, RUNNING)

@@ -12,7 +12,8 @@ from shapes_env.engine.kernels import batch as kernels
 from shapes_env.engine.kernels.layout import LANES
 from shapes_env.engine.runner import Moves
 from shapes_env.engine.storage import GameStorage
-from shapes_env.game.arguments import MAX_CYCLES, Seeding, read_start
+from shapes_env.envs.environment import Environment
+from shapes_env.game.arguments import MAX_CYCLES, read_start
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
 from shapes_env.rule_options import Rules
@@ -34,21 +35,21 @@ class _Columns(NamedTuple):
     final_hands: Array
 
 
-class Batch:
+class Batch(Environment):
     """Many games that step together in compiled code, with you playing every seat.
 
-    A finished game restarts within the same step. The arrays below, and those that `step` returns, are read-only views
-    that the next step overwrites. They are stored column by column.
+    A finished game restarts within the same step. Each step makes new arrays, which are stored column by column.
 
     Args:
-        seed: Decides the dice. `None` draws a fresh one.
+        seed: Decides the dice. By default they are fresh.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
+        copy: `False` is faster: the arrays below, and those that `step` returns, are then read-only views that the
+            next step overwrites.
         threads: How many threads share a large batch. The dice do not depend on it.
         record_rolls: Whether each step fills `rolls`.
         **rule_options: Any field of `Rules`, such as `goal=3`.
 
     Attributes:
-        rules: The `Rules` of the games.
         num_games: How many games there are.
         num_players: The size of each table.
     """
@@ -68,18 +69,20 @@ class Batch:
         self,
         num_games: int = 4096,
         num_players: int = 2,
-        seed: int | None = 0,
+        seed: int | None = None,
         max_cycles: int | None = MAX_CYCLES,
         *,
+        copy: bool = True,
         threads: int = 1,
         record_rolls: bool = False,
         **rule_options: Any,
     ) -> None:
-        self.rules = rules = Rules.of(num_players=num_players, **rule_options)
+        rules = Rules.of(num_players=num_players, **rule_options)
         threads = whole_number("threads", threads, 1, 256)
         self._games = games = GameStorage(num_games, rules, max_cycles)
         self.num_games, self.num_players = games.count, rules.num_players
-        self._record_rolls = record_rolls
+        self.rules = rules
+        self._copy, self._record_rolls = copy, record_rolls
         self._block_ranges = split_evenly(len(games.blocks), min(threads, len(games.blocks) // _BLOCKS_WORTH_A_THREAD))
         # An odd number of blocks' width keeps the columns from all landing in the same cache sets.
         width = (len(games.blocks) | 1) * LANES
@@ -93,21 +96,29 @@ class Batch:
             np.zeros((games.count, rules.num_players, 4), np.int32),
         )
         self._make_views()
-        self._seeding = Seeding()
         self.reset(seed)
 
     def _make_views(self) -> None:
         views = [columns.T[: self.num_games] for columns in self._columns[:-1]]
-        views.append(self._columns.final_hands.view())
-        for view in views:
+        self._views = _Columns(*views, self._columns.final_hands.view())
+        for view in self._views:
             view.flags.writeable = False
-        self.observations, self.masks, self.to_move, rewards, terminated, truncated, self.final_hands = views
+        self._publish()
+
+    def _publish(self) -> None:
+        arrays = [view.copy(order="K") for view in self._views] if self._copy else self._views
+        self.observations, self.masks, self.to_move, rewards, terminated, truncated, self.final_hands = arrays
         self._results = rewards, terminated, truncated
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Copying turns views into arrays of their own, which no step would update.
-        vars(self).update(state)
-        self._make_views()
+        super().__setstate__(state)
+        self._make_views()  # copying turns views into arrays of their own, which no step would update
+
+    def _draw_from(self, rng: np.random.Generator) -> None:
+        self._games.seed(rng)
+
+    def _forget_preset_dice(self) -> None:
+        self._games.set_up(self._games.all, None)
 
     @property
     def hands(self) -> Array:
@@ -123,11 +134,12 @@ class Batch:
         """
         games = self._games
         start = read_start(self.rules, options, games.count)
-        if (seed := self._seeding.for_reset(seed)) is not None:
-            games.seed(np.random.default_rng(seed))
+        if self._seed_for_reset(seed):
+            games.seed(self.np_random)
         games.reset(start)
         self.rolls = None
         kernels.show(games.blocks, games.setup, *self._columns[:3])
+        self._publish()
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array]:
         """Play `(games,)` actions, each for that game's mover. If any is illegal, this raises and no game moves.
@@ -135,7 +147,7 @@ class Batch:
         Returns `(games, players)` rewards by seat, then `terminated` and `truncated`, each `(games,)`. A winner gets 1,
         and each other player `-1 / (players - 1)`.
         """
-        games = self._games
+        games, views = self._games, self._views
         given = games.one_action_each(actions)
         blocks, setup = games.blocks, games.setup
         taken = np.ascontiguousarray(given, None if given.dtype.isnative else np.int64)
@@ -148,22 +160,20 @@ class Batch:
 
         if not all(in_threads(take, self._block_ranges)):
             self._refuse(given)
-        if not self._record_rolls:
-            in_threads(play, self._block_ranges)
-            return self._results
-        rolling = np.flatnonzero(given == ROLL)
-        before = (
-            rolling,
-            self.to_move[rolling],
-            given[rolling],
-            np.ascontiguousarray(self.observations[rolling]),
-        )
+        if self._record_rolls:
+            rolling = np.flatnonzero(given == ROLL)
+            before = views.to_move[rolling], given[rolling], np.ascontiguousarray(views.observations[rolling])
         in_threads(play, self._block_ranges)
-        throws = np.column_stack((games.read("dice"), np.maximum(games.read("receiver"), 1)))
-        self.rolls = Moves(*before, throws[rolling])
+        if self._record_rolls:
+            throws = np.column_stack((games.read("dice"), np.maximum(games.read("receiver"), 1)))
+            self.rolls = Moves(rolling, *before, throws[rolling])
+        if games.unpickled is not None:
+            games.renew(np.flatnonzero(views.terminated | views.truncated))
+        if self._copy:
+            self._publish()
         return self._results
 
     def _refuse(self, actions: Array) -> NoReturn:
         actions = as_actions(actions, self.rules, "A game was given")
-        game = int(self.masks[self._games.all, actions].argmin())
+        game = int(self._views.masks[self._games.all, actions].argmin())
         raise InputError(f"Game {game}: {refusal(self.rules, self._games.position(game), int(actions[game]))}")

@@ -1,5 +1,6 @@
 """The Gymnasium environment: one seat learns, and the others play inside `step()`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -7,26 +8,17 @@ from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.aec import NO_GAME
+from shapes_env.envs.environment import fixed_setting
+from shapes_env.envs.one_game import OneGame
 from shapes_env.envs.opponents import Opponents, seat_opponents
 from shapes_env.game import encoding
-from shapes_env.game.arguments import (
-    MAX_CYCLES,
-    RENDER_FPS,
-    RENDER_MODES,
-    Seeding,
-    check_render_mode,
-    check_seat,
-    read_start,
-)
+from shapes_env.game.arguments import MAX_CYCLES, NO_GAME, RENDER_FPS, RENDER_MODES, check_seat
 from shapes_env.game.policies import ask, draw
-from shapes_env.game.state import Game
-from shapes_env.rendering import render
 from shapes_env.rendering.notebook import table_png
 from shapes_env.rendering.text import seat_names
 
 
-class ShapesEnv(gymnasium.Env[Array, Any]):
+class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
     """What `gymnasium.make("shapes_env:Shapes-v0")` builds: you play one seat, and opponents play the others.
 
     A win gives a reward of 1, and a loss `-1 / (players - 1)`. All earlier rewards are 0.
@@ -41,12 +33,8 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         **rule_options: Any field of `Rules`, such as `goal=3`. The opponent's file supplies those left out.
 
     Attributes:
-        rules: The `Rules` of the game.
-        seat: Where the learner sits in the current game.
         observation_space: `(rules.observation_size,)` float32: plain counts from 0 to 255, the learner's hand first.
         action_space: `Discrete(rules.num_actions)`.
-        render_mode: As given.
-        metadata: The render modes, and their frame rate.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -61,16 +49,19 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         render_mode: str | None = None,
         **rule_options: Any,
     ) -> None:
-        self.rules, self._lineup = seat_opponents(opponent, num_players=num_players, **rule_options)
+        rules, self._lineup = seat_opponents(opponent, num_players=num_players, **rule_options)
+        super().__init__(rules, max_cycles, illegal_action, render_mode)
         self._opponent, self._next_lineup = opponent, self._lineup
-        self._seeding = Seeding()
-        self.game = Game(self.rules, max_cycles, illegal_action)
-        self.render_mode = check_render_mode(render_mode)
-        self.observation_space = encoding.observation_space(self.rules)
-        self.action_space = spaces.Discrete(self.rules.num_actions)
-        self._fixed_seat = check_seat(self.rules, seat)
-        self.seat = self._fixed_seat or 0
+        self.observation_space = encoding.observation_space(rules, self.game.illegal_action)
+        self.action_space = spaces.Discrete(rules.num_actions)
+        self._fixed_seat = check_seat(rules, seat)
+        self._seat = self._fixed_seat or 0
         self._in_progress = False
+
+    @property
+    def seat(self) -> int:
+        """Where the learner sits in the current game."""
+        return self._seat
 
     @property
     def opponent(self) -> Opponents:
@@ -88,14 +79,10 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
         `seed` decides the dice, the seat and the opponents' draws, and `options` are those of `env.reset`. The info has
         `action_mask`, `seat` and `illegal_action`.
         """
-        start = read_start(self.rules, options)
-        self._seeding.given |= self.np_random_seed == -1  # Gymnasium's mark of a generator that the user set
-        super().reset(seed=self._seeding.for_reset(seed))
+        self._start(seed, options)
         self._lineup = self._next_lineup
         if self._fixed_seat is None:
-            self.seat = int(self.np_random.integers(self.rules.num_players))
-        self.game.reset(self.np_random, start)
-        self._show()
+            self._seat = int(self.np_random.integers(self.rules.num_players))
         self._play_opponents()
         self._in_progress = True
         return self._observation(), self._info(illegal=False)
@@ -114,26 +101,21 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
             self._in_progress = False  # an opponent that raises leaves the game on its own turn
             self._play_opponents()
         self._in_progress = not game.over
-        return (
-            self._observation(),
-            game.rewards[self.seat],
-            game.terminated,
-            game.truncated,
-            self._info(illegal),
-        )
+        return self._observation(), game.rewards[self._seat], game.terminated, game.truncated, self._info(illegal)
 
     def action_masks(self) -> Array:
         """`(rules.num_actions,)` int8, with 1 for each legal action. `MaskablePPO` looks for this name."""
-        return encoding.action_mask(self.rules, self.game.position, self.seat)
+        return encoding.action_mask(self.rules, self.game.position, self._seat)
 
-    def render(self) -> Any:
-        """The table as text, or as `(height, width, 3)` uint8. In the mode `"human"` it is printed."""
-        return render(self.game, self.render_mode)
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        if name in self._fixed:  # a wrapper would keep `goal` for itself, to no effect
+            raise fixed_setting(name)
+        return super().set_wrapper_attr(name, value, force=force)
 
     def _play_opponents(self) -> None:
         game, rules = self.game, self.rules
-        while not game.over and (mover := game.position.to_move) != self.seat:
-            policy = self._lineup[(mover - self.seat) % rules.num_players - 1]
+        while not game.over and (mover := game.position.to_move) != self._seat:
+            policy = self._lineup[(mover - self._seat) % rules.num_players - 1]
             observations = encoding.observe(rules, game.position, mover)[None]
             masks = encoding.action_mask(rules, game.position, mover)[None]
             game.step(int(draw(ask(policy, rules, observations, masks), self.np_random)[0]))
@@ -141,15 +123,17 @@ class ShapesEnv(gymnasium.Env[Array, Any]):
 
     def _repr_png_(self) -> bytes:
         names = seat_names(self.rules)
-        names[self.seat] += " (learner)"
+        names[self._seat] += " (learner)"
         return table_png(self.rules, self.game.position, self.game.last_move, names)
 
-    def _show(self) -> None:
-        if self.render_mode == "human":
-            self.render()
+    def _action_spaces(self) -> Iterable[spaces.Space[Any]]:
+        return [self.action_space]
+
+    def _opponents(self) -> Iterable[object]:
+        return self._opponent, *self._lineup, *self._next_lineup
 
     def _observation(self) -> Array:
-        return encoding.observe(self.rules, self.game.position, self.seat)
+        return encoding.observe(self.rules, self.game.position, self._seat)
 
     def _info(self, illegal: bool) -> dict[str, Any]:
-        return {"action_mask": self.action_masks(), "illegal_action": illegal, "seat": self.seat}
+        return {"action_mask": self.action_masks(), "illegal_action": illegal, "seat": self._seat}

@@ -1,22 +1,23 @@
 """The native Gymnasium vector environment."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.envs.many_games import ManyGames
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
-from shapes_env.envs.sub_envs import SubEnvs
-from shapes_env.game.arguments import MAX_CYCLES, Seeding, check_seed, read_start
+from shapes_env.game.arguments import MAX_CYCLES, check_seed, read_start
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
 
-class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
+class ShapesVectorEnv(ManyGames, VectorEnv[Array, Array, Array]):
     """What `gymnasium.make_vec("shapes_env:Shapes-v0")` builds: many games of `ShapesEnv`, in compiled code.
 
     It takes the arguments of `ShapesEnv`, but does not render as `"human"`. Each call returns new arrays.
@@ -26,16 +27,16 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         max_episode_steps: Truncates a game after this many of the learner's steps.
 
     Attributes:
-        rules: The `Rules` of the games.
         single_observation_space: `(rules.observation_size,)` float32 counts, the learner's hand first.
         single_action_space: `Discrete(rules.num_actions)`.
         observation_space: The same for all games together.
         action_space: Likewise.
         num_envs: How many games there are.
         autoreset_mode: As an `AutoresetMode`.
-        render_mode: As given.
         metadata: The render modes, and their frame rate.
     """
+
+    _learners: ChosenOpponents
 
     def __init__(
         self,
@@ -51,18 +52,17 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         max_episode_steps: int | None = None,
         **rule_options: Any,
     ) -> None:
-        self._learners = learners = ChosenOpponents(
+        learners = ChosenOpponents(
             num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
         )
-        self._sub_envs = sub_envs = SubEnvs(self, learners, render_mode)
-        self.rules, self.num_envs = learners.rules, learners.games.count
+        self._host(learners, render_mode)
+        sub_envs, self.num_envs = self._sub_envs, learners.games.count
         self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
         self.render_mode = sub_envs.render_mode
         self.metadata = {"autoreset_mode": self.autoreset_mode, **sub_envs.metadata}
         self.single_observation_space, self.single_action_space = sub_envs.observation_space, sub_envs.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._seeding = Seeding()
         self._ended: Array = np.zeros(0, np.int64)
         """The games that have given their result, and are yet to restart."""
 
@@ -115,7 +115,7 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
         elif len(ended) > 0:
             last_views = np.full(self.num_envs, None, object)
             last_views[ended] = np.fromiter(learners.observations[ended], object, len(ended))
-            final = {"final_obs": last_views, "final_info": self._info(illegal, over)}
+            final = {"final_obs": last_views, "final_info": self._info(illegal.copy(), over)}
             final |= {"_final_obs": over, "_final_info": over.copy()}
             learners.deal(ended)
             learners.play()
@@ -149,13 +149,21 @@ class ShapesVectorEnv(VectorEnv[Array, Array, Array]):
             raise InputError(f"A list has one value for each of the {self.num_envs} games, not {len(values)} values.")
         self._sub_envs.set(name, range(self.num_envs), values)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        for game, rng in self._learners.runner.own_rngs.items():  # of a list of seeds
+            twin._learners.runner.seed_game(game, rng.spawn(1)[0])
+        return twin
+
+    def _action_spaces(self) -> Iterable[spaces.Space[Any]]:
+        return self.action_space, self.single_action_space
+
     def _seed_all(self, seed: Seeds) -> None:
         runner = self._learners.runner
         own_seeds = None
         if isinstance(seed, Sequence | np.ndarray):
             seed, own_seeds = None, self._one_seed_each(seed)
-        self._seeding.given |= self.np_random_seed == -1  # Gymnasium's mark of a generator that the user set
-        super().reset(seed=self._seeding.for_reset(seed))
+        self._seed_for_reset(seed)
         if seed is not None:
             runner.own_rngs.clear()
         runner.seed(self.np_random)

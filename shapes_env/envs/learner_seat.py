@@ -11,8 +11,7 @@ from shapes_env.engine.kernels.layout import FORFEITED, TRUNCATED, WAIT
 from shapes_env.engine.kernels.runner import CALLER, OVER
 from shapes_env.engine.runner import Runner
 from shapes_env.engine.storage import GameStorage
-from shapes_env.envs.aec import NO_GAME
-from shapes_env.game.arguments import Start, check_illegal_action, check_max_episode_steps, check_seat
+from shapes_env.game.arguments import NO_GAME, Start, check_illegal_action, check_max_episode_steps, check_seat
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
 
@@ -40,7 +39,7 @@ class LearnerSeat(ABC):
     ) -> None:
         self.games, self.rules = games, games.rules
         self._fixed_seat = check_seat(games.rules, seat)
-        self._illegal_action = check_illegal_action(illegal_action)
+        self.illegal_action = check_illegal_action(illegal_action)
         self._max_steps = check_max_episode_steps(max_episode_steps)
         self._steps = np.zeros(games.count, np.int64)
         self.runner = Runner(games, [])
@@ -71,6 +70,7 @@ class LearnerSeat(ABC):
 
     def deal(self, games: Array) -> None:
         """Restart some games with new seats. Call `play` or `step` to bring them to the learner's turn."""
+        self.runner.renew(games)
         players = self.rules.num_players
         fixed = self._fixed_seat
         self.seats[games] = self.runner.rng.integers(players, size=len(games)) if fixed is None else fixed
@@ -91,47 +91,48 @@ class LearnerSeat(ABC):
     def observe(self) -> None:
         self.observations, self.masks = self.games.observe(self.games.all, self.seats)
 
-    def step(self, given: object, deal: Array | None = None) -> Results:
+    def step(self, given: object, deal: Array | None = None, paused: Array | None = None) -> Results:
         """Play the learners' actions and the opponents' replies. An illegal action that raises moves no game.
 
         A game that is already over ignores its action and gives its result. One that is listed in `deal`
-        ignores its action too, starts anew, and gives no result in this step.
+        ignores its action too, starts anew, and gives no result in this step. Where the bools `paused` are true, a game
+        stays as it is, and gives no result.
         """
         self.check_started()
         games = self.games
         if (self.runner.waiting_on >= 0).any():
             raise InputError("An opponent failed in the middle of the last step: call reset().")
-        actions = as_actions(games.one_action_each(given), self.rules, "A learner gave")
-        moving = self.runner.waiting_on == CALLER
+        actions = games.one_action_each(given)
+        playing = np.ones(games.count, np.bool_) if paused is None else ~paused
+        actions = as_actions(actions * playing, self.rules, "A learner gave")
         if deal is not None:
-            moving[deal] = False
+            playing[deal] = False
+        moving = playing & (self.runner.waiting_on == CALLER)
         illegal = moving & (self.masks[games.all, actions] == 0)
         actions = np.where(moving, actions, WAIT)
         if illegal.any():
             self._treat_illegal(np.flatnonzero(illegal), actions)
         if self._max_steps is not None:
-            self._steps += 1
+            self._steps += playing
         if deal is not None and len(deal) > 0:
             self.deal(deal)
         self.play(actions)
 
-        over = self.runner.waiting_on == OVER
-        if deal is not None:
-            over[deal] = False
+        over = playing & (self.runner.waiting_on == OVER)
         ended = np.flatnonzero(over)
         rewards = np.zeros(games.count, np.float32)
         rewards[ended] = games.rewards(ended)[np.arange(len(ended)), self.seats[ended]]
         truncated = over & (games.read("status") == TRUNCATED)
         terminated = over & ~truncated
         if self._max_steps is not None:
-            truncated |= self._steps >= self._max_steps  # also beside a win, as Gymnasium's TimeLimit does
+            truncated |= playing & (self._steps >= self._max_steps)  # also beside a win, as in Gymnasium's TimeLimit
         return Results(rewards, terminated, truncated, illegal)
 
     def _treat_illegal(self, offenders: Array, actions: Array) -> None:
-        if self._illegal_action == "raise":
+        if self.illegal_action == "raise":
             game = int(offenders[0])
             raise InputError(f"Game {game}: {refusal(self.rules, self.games.position(game), actions[game])}")
-        if self._illegal_action == "lose":
+        if self.illegal_action == "lose":
             self.games.write("status", offenders, FORFEITED)
         else:
             actions[offenders] = self.masks[offenders].argmax(axis=1)

@@ -7,17 +7,27 @@ import numpy as np
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import InputError
+from shapes_env.base.errors import InputError, suggestion
 from shapes_env.engine.storage import GameStorage
 from shapes_env.envs.learner_seat import LearnerSeat
 from shapes_env.game.policies import Policy
-from shapes_env.rule_options import Rules
+from shapes_env.rule_options import OPTIONS, Rules
 
 Opponents: TypeAlias = AgentSpec | Sequence[AgentSpec]
+
+_ARGUMENTS = ("opponent", "seat", "max_cycles", "illegal_action", "render_mode", *OPTIONS)
+
+
+class UnknownArgumentError(InputError, TypeError):
+    """It has Python's own type and words, by which TorchRL learns that an environment takes no `frameskip`."""
 
 
 def seat_opponents(opponent: Opponents, **options: Any) -> tuple[Rules, list[Policy]]:
     """The rules of a one-seat environment, and a policy for each seat after the learner's."""
+    for name in options:
+        if name not in OPTIONS:
+            hint = suggestion(name, _ARGUMENTS)
+            raise UnknownArgumentError(f"The environment got an unexpected keyword argument {name!r}. {hint}")
     listed = isinstance(opponent, Sequence) and not isinstance(opponent, str)
     given: list[Any] = list(opponent) if listed else [opponent]  # type: ignore[arg-type]
     rules, policies = load_all(given, **options)

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.envs.environment import FIXED, fixed_setting
 from shapes_env.envs.learner_seat import LearnerSeat
 from shapes_env.envs.opponents import ChosenOpponents
 from shapes_env.game import encoding
@@ -15,7 +16,6 @@ from shapes_env.game.arguments import RENDER_FPS, check_render_mode
 from shapes_env.rendering import frame
 
 _METHODS = ("action_masks", "render")
-_FIXED = (*_METHODS, "seat", "opponent", "illegal_action", "num_players")
 
 
 class SubEnvs:
@@ -26,7 +26,7 @@ class SubEnvs:
         if self.render_mode == "human":
             raise InputError("The vector environment renders as 'ansi' or 'rgb_array', not as 'human'.")
         self.metadata: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": RENDER_FPS}
-        self.observation_space = encoding.observation_space(learners.rules)
+        self.observation_space = encoding.observation_space(learners.rules, learners.illegal_action)
         self.action_space: spaces.Space[Any] = spaces.Discrete(learners.rules.num_actions)
         self._owner, self._learners = owner, learners
         self._shared = {
@@ -55,8 +55,10 @@ class SubEnvs:
     def set(self, name: str, games: Sequence[int], values: Sequence[Any]) -> None:
         if name == "opponent" and isinstance(self._learners, ChosenOpponents):
             self._learners.set_opponents(games, values)
-        elif name in _FIXED or name in self._shared or hasattr(self._learners.rules, name):
-            raise AttributeError(f"{name} is fixed when a vector environment is made.")
+        elif name == "np_random":
+            raise AttributeError("The games share one generator: set np_random on the vector environment itself.")
+        elif name in (*_METHODS, "opponent", *FIXED, *self._shared) or hasattr(self._learners.rules, name):
+            raise fixed_setting(name)
         else:
             self._users_own |= {(name, game): value for game, value in zip(games, values, strict=True)}
 

@@ -1,7 +1,6 @@
 """Checks of the arguments, seeds and reset options that all the environments share."""
 
 import secrets
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ _MAX_START_COUNT = 1_000_000
 
 RENDER_MODES = ["human", "ansi", "rgb_array"]
 RENDER_FPS = 2
+NO_GAME = "No game is in progress: call reset()."
 _RESET_OPTIONS = ("hands", "to_move", "dice")
 
 
@@ -88,9 +88,8 @@ def read_start(rules: Rules, options: Mapping[str, Any] | None, num_games: int |
         raise InputError(f"Reset options must be a dict, not {options!r}.")
     for key in options:
         if key not in _RESET_OPTIONS:
-            hint = suggestion(key, _RESET_OPTIONS)
-            warnings.warn(f"Ignoring the unknown reset option {key!r}. {hint}", stacklevel=3)
-    if not any(key in options for key in _RESET_OPTIONS):
+            raise InputError(f"Unknown reset option {key!r}. {suggestion(key, _RESET_OPTIONS)}")
+    if not options:
         return None
 
     def read(key: str, default: Any, shape: tuple[int, ...], low: int, high: int, wanted: str) -> Array:
@@ -125,21 +124,3 @@ def read_start(rules: Rules, options: Mapping[str, Any] | None, num_games: int |
 
 def fresh_seed() -> int:
     return secrets.randbits(128)
-
-
-class Seeding:
-    """Until a seed is given, each reset draws a fresh one.
-
-    Libraries make their workers by pickling one environment. If it kept its first entropy, all would be twins.
-    """
-
-    def __init__(self) -> None:
-        self.given = False
-
-    def for_reset(self, seed: int | None) -> int | None:
-        """The seed to start from, or None to continue the stream."""
-        if seed is None:
-            return None if self.given else fresh_seed()
-        checked = check_seed(seed)
-        self.given = True
-        return checked

@@ -57,10 +57,17 @@ class Game:
         else:
             self.position = Position(tuple(map(tuple, start.hands.tolist())), int(start.to_move))
             self._dice = start.dice[::-1].tolist()
+        self._drawn = 0
+        """How many of the first `_dice` came from `rng`. Preset ones follow them, and dice are taken from the end."""
         self.turns = 0
         self.terminated = self.truncated = self.over = False
         self.rewards = (0.0,) * self.rules.num_players
         self._last: tuple[Position, int, Throw | None] | None = None
+
+    def seed(self, rng: np.random.Generator) -> None:
+        """Take all further dice from `rng`, after any that were preset."""
+        del self._dice[: self._drawn]
+        self.rng, self._drawn = rng, 0
 
     def forget_dice(self) -> None:
         """Drop the dice that were preset or drawn ahead, so that the next throw comes from `rng`."""
@@ -114,6 +121,7 @@ class Game:
         supply = self._dice
         if len(supply) < 3:
             supply[:0] = self.rng.integers(1, 7, _DICE_AT_ONCE).tolist()
+            self._drawn += _DICE_AT_ONCE
         first, second = supply.pop(), supply.pop()
         if first != second:
             return _TWO_DICE[first][second]

@@ -115,7 +115,7 @@ def test_preset_dice_are_used_one_for_each_die_thrown():
 
 def test_an_illegal_action_raises_and_leaves_the_game_unchanged():
     env = started(2, {"hands": [[0, 2, 0, 0], EMPTY]})
-    untouched = copy.deepcopy(env)
+    untouched = pickle.loads(pickle.dumps(env))
     with pytest.raises(ValueError, match=r"player_0 cannot exchange triangles: has 2, needs 3. Legal: roll \(0\)\."):
         env.step(2)
     assert play_out(env) == play_out(untouched)
@@ -171,27 +171,18 @@ def test_an_impossible_start_is_refused(options, message):
         started(2, options)
 
 
-def test_an_unknown_reset_option_only_warns():
-    with pytest.warns(UserWarning, match="Did you mean 'hands'"):
-        started(2, {"hand": 1})
-
-
 def test_stepping_before_reset_says_so():
     with pytest.raises(InputError, match=r"call reset\(\)"):
         shapes_env.env().step(0)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_goes_on_identically_and_independently(duplicate):
+def test_a_pickle_finishes_its_game_identically():
     env = started(4, gift="random")
     for _ in range(9):
         env.step(0)
-    twin = duplicate(env)
+    twin = pickle.loads(pickle.dumps(env))
     assert twin.state().any()
-    for _ in range(2):
-        assert play_out(twin) == play_out(env)
-        env.reset()
-        twin.reset()
+    assert play_out(twin) == play_out(env)
 
 
 def test_an_unseeded_reset_continues_the_stream():
@@ -229,3 +220,11 @@ def test_what_was_returned_is_never_written_again():
     play_out(env)
     np.testing.assert_equal(kept, snapshot)
     assert kept[0]["action_mask"].dtype == np.int8
+
+
+def test_the_last_rewards_can_be_kept_while_the_agents_leave():
+    env = started(2, {"hands": [[0, 3, 8, 0], EMPTY]})
+    env.step(2)
+    kept = env.rewards, env.terminations
+    play_out(env)
+    assert kept == ({"player_0": 1, "player_1": -1}, {"player_0": True, "player_1": True})

@@ -1,4 +1,3 @@
-import copy
 import os
 import pickle
 import shutil
@@ -126,12 +125,41 @@ def test_too_many_games_are_refused_at_once():
         Batch(10**12)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda batch: pickle.loads(pickle.dumps(batch))])
-def test_a_copy_goes_on_identically_and_independently(duplicate):
-    batch = Batch(10, num_players=3, seed=0)
+@pytest.mark.parametrize("copy", [True, False])
+def test_a_pickle_goes_on_identically_and_independently(copy):
+    batch = Batch(10, num_players=3, seed=0, goal=30, copy=copy)
     history(batch, 7)
-    twin = duplicate(batch)
+    twin = pickle.loads(pickle.dumps(batch))
     assert np.array_equal(history(batch), history(twin))
+
+
+def arrays_of_a_step(batch):
+    return *batch.step(trade(batch)), batch.observations, batch.masks, batch.to_move, batch.final_hands
+
+
+def test_the_arrays_of_each_step_can_be_kept_and_are_those_of_the_views():
+    batch, reusing = Batch(200, seed=0, goal=2), Batch(200, seed=0, goal=2, copy=False)
+    kept = [arrays_of_a_step(batch) for _ in range(30)]
+    batch.reset()
+    for arrays in kept:
+        np.testing.assert_equal(arrays, arrays_of_a_step(reusing))
+    assert any(arrays[0].any() for arrays in kept)
+
+
+def test_writing_to_the_arrays_changes_no_game():
+    batch = Batch(2, seed=0, record_rolls=True)
+    batch.observations[:] = batch.masks[:] = 1
+    with pytest.raises(InputError, match="Game 1: player_0 cannot"):
+        batch.step([0, 2])
+    batch.step([0, 0])
+    assert not batch.rolls.observations.any()
+
+
+def test_without_copies_the_same_read_only_arrays_serve_every_step():
+    batch = Batch(2, copy=False)
+    for first, second in zip(arrays_of_a_step(batch), arrays_of_a_step(batch), strict=True):
+        assert first is second
+        assert not first.flags.writeable
 
 
 @pytest.mark.slow

@@ -78,6 +78,8 @@ def test_an_opponents_illegal_action_raises():
         ({"opponent": "tradr"}, "Did you mean 'trader'"),
         ({"opponent": ["trader"], "num_players": 3}, "list 2 opponents"),
         ({"opponent": "optimal", "num_players": 3}, "too large"),
+        ({"oponent": "roller"}, "unexpected keyword argument 'oponent'. Did you mean 'opponent'"),
+        ({"gaol": 3}, "Did you mean 'goal'"),
         ({"seat": 2}, "seat must be"),
         ({"illegal_action": "ignore"}, "raise, roll, lose"),
         ({"max_cycles": 0}, "max_cycles must be"),
@@ -89,12 +91,11 @@ def test_bad_arguments_are_named(make, settings, message):
         make(ID, **settings)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_goes_on_identically_and_independently(duplicate):
+def test_a_pickle_finishes_its_game_identically_and_independently():
     env = gymnasium.make(ID, opponent="random")
     env.reset(seed=0)
     kept = env.step(0)
-    snapshot, twin = copy.deepcopy(kept), duplicate(env)
+    snapshot, twin = copy.deepcopy(kept), pickle.loads(pickle.dumps(env))
     np.testing.assert_equal(play_out(env), play_out(twin))
     np.testing.assert_equal(kept, snapshot)
 

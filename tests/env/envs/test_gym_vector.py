@@ -1,5 +1,4 @@
 import copy
-import pickle
 
 import gymnasium
 import numpy as np
@@ -103,18 +102,19 @@ def test_random_picks_evenly_among_legal_actions_in_the_compiled_loop():
 
 @pytest.mark.parametrize(("mode", "actions"), [("raise", [0, 1]), ("roll", [0, 4]), ("lose", [0, -1]), ("roll", [0])])
 def test_a_refused_step_advances_no_game(mode, actions):
-    envs = gymnasium.make_vec(ID, 2, illegal_action=mode)
+    envs, twin = (gymnasium.make_vec(ID, 2, illegal_action=mode) for _ in range(2))
     envs.reset(seed=0)
-    twin = copy.deepcopy(envs)
+    twin.reset(seed=0)
     with pytest.raises(InputError):
         envs.step(actions)
     np.testing.assert_equal(run(envs, 50), run(twin, 50))
 
 
-def test_a_pickled_copy_goes_on_identically_and_nothing_returned_is_written_again():
+def test_nothing_returned_is_written_again():
     envs = gymnasium.make_vec(ID, 50, opponent="random", autoreset_mode="SameStep")
     envs.reset(seed=0)
     kept = run(envs, 60)
-    snapshot, twin = copy.deepcopy(kept), pickle.loads(pickle.dumps(envs))
-    assert [step[0].tolist() for step in run(envs, 50)] == [step[0].tolist() for step in run(twin, 50)]
+    snapshot = copy.deepcopy(kept)
+    run(envs, 50)
+    envs.reset()
     assert repr(kept) == repr(snapshot)

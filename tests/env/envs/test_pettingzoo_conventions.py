@@ -39,14 +39,17 @@ def test_max_cycles_can_be_read_and_set(make):
     assert truncations == {"player_0": True, "player_1": True}
 
 
-def test_supersuits_copies_play_different_games_to_their_ends():
+@pytest.mark.parametrize("seed", [None, 0])
+def test_supersuits_copies_play_different_games_to_their_ends(seed):
     supersuit = pytest.importorskip("supersuit")
-    envs = supersuit.pettingzoo_env_to_vec_env_v1(shapes_v0.parallel_env(goal=2))
-    envs = supersuit.concat_vec_envs_v1(envs, 4, base_class="stable_baselines3")
+    env = shapes_v0.parallel_env(goal=2)
+    env.reset(seed=seed)
+    envs = supersuit.pettingzoo_env_to_vec_env_v1(env)
+    envs = supersuit.concat_vec_envs_v1(envs, 8, base_class="stable_baselines3")
     envs.reset()
-    steps = [envs.step(np.full(8, 2)) for _ in range(100)]
+    steps = [envs.step(np.full(16, 2)) for _ in range(100)]
     views = np.stack([step[0]["observation"] for step in steps], axis=1)
     rewards = np.stack([step[1] for step in steps], axis=1)
-    assert len({game.tobytes() for game in views[::2]}) == 4
+    assert len({game.tobytes() for game in views[::2]}) == 8
     assert rewards.any(axis=1).all()
     assert np.array_equal(rewards[::2], -rewards[1::2])

@@ -1,6 +1,5 @@
 """The native vector environment keeps the contract of Gymnasium's `SyncVectorEnv`."""
 
-import copy
 import weakref
 
 import gymnasium
@@ -179,9 +178,9 @@ def test_a_setting_that_cannot_change_is_refused_and_not_ignored(name):
     ],
 )
 def test_a_refused_reset_changes_nothing(arguments, message):
-    envs = native(3, goal=2)
+    envs, twin = native(3, goal=2), native(3, goal=2)
     envs.reset(seed=0)
-    twin = copy.deepcopy(envs)
+    twin.reset(seed=0)
     with pytest.raises(InputError, match=message):
         envs.reset(**arguments)
     assert np.array_equal(history(envs), history(twin))

@@ -14,28 +14,31 @@ from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from shapes_env.base.arrays import Array
+from shapes_env.envs.many_games import ManyGames
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
-from shapes_env.envs.sub_envs import SubEnvs
-from shapes_env.game.arguments import MAX_CYCLES, Seeding, check_seed, read_start
+from shapes_env.game.arguments import MAX_CYCLES, read_start
 
 __all__ = ["ShapesTorchEnv"]
 
 
-class ShapesTorchEnv(EnvBase):
+class ShapesTorchEnv(ManyGames, EnvBase):
     """Many games of the Gymnasium environment as a TorchRL `EnvBase`, in compiled code.
 
-    The arguments are those of the Gymnasium environment, but `illegal_action` defaults to `"roll"`.
-    `max_episode_steps` truncates a game after so many of the learner's steps.
+    It takes the arguments of the Gymnasium environment. Games that a `_step` mask leaves out stay as they are.
+
+    Args:
+        max_episode_steps: Truncates a game after this many of the learner's steps.
+        device: Where the tensors are. The games themselves run on the CPU.
 
     Attributes:
-        rules: The `Rules` of the games.
         observation_spec: `observation` is `(num_envs, features)` counts, and `action_mask` `(num_envs, actions)` bools.
         action_spec: `(num_envs,)` integers.
         reward_spec: `(num_envs, 1)`: 1 for a win, and `-1 / (players - 1)` for a loss.
         done_spec: `done`, `terminated` and `truncated`, each `(num_envs, 1)` bools.
         single_observation_space: The Gymnasium space of one game's observation.
-        render_mode: As given.
     """
+
+    _learners: ChosenOpponents
 
     def __init__(
         self,
@@ -48,18 +51,16 @@ class ShapesTorchEnv(EnvBase):
         *,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        device: torch.device | str = "cpu",
         **rule_options: Any,
     ) -> None:
         learners = ChosenOpponents(
             num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
         )
         rules, count = learners.rules, learners.games.count
-        super().__init__(device="cpu", batch_size=[count])
-        self.rules, self._learners = rules, learners
-        self._sub_envs = SubEnvs(self, learners, render_mode)
+        super().__init__(device=device, batch_size=[count])
+        self._host(learners, render_mode)
         self.render_mode = self._sub_envs.render_mode
-        self._seeding = Seeding()
-        self._next_seed: int | None = None
         self.single_observation_space = self._sub_envs.observation_space
         high = torch.tensor(self.single_observation_space.high).repeat(count, 1)
         self.observation_spec = Composite(
@@ -91,26 +92,30 @@ class ShapesTorchEnv(EnvBase):
         return np.stack(self._sub_envs.call("render", range(self._learners.games.count)))
 
     def _set_seed(self, seed: int | None) -> None:
-        self._seeding, self._next_seed = Seeding(), check_seed(seed)
+        self._seed_now_and_at_reset(seed)
 
-    def _reset(
-        self, tensordict: TensorDict | None = None, options: dict[str, Any] | None = None, **_: Any
-    ) -> TensorDict:
+    def _reset(self, tensordict: TensorDict | None = None, options: dict[str, Any] | None = None) -> TensorDict:
         learners = self._learners
         start = read_start(self.rules, options, learners.games.count)
         chosen = None if tensordict is None else tensordict.get("_reset", None)
         if chosen is None or not learners.started:
-            seed, self._next_seed = self._seeding.for_reset(self._next_seed), None
-            learners.reset(None if seed is None else np.random.default_rng(seed), start)
+            learners.reset(self.np_random if self._seed_for_reset(self._next_seed) else None, start)
         else:
-            learners.restart(np.flatnonzero(chosen.numpy()), start)
+            learners.restart(np.flatnonzero(chosen.numpy(force=True)), start)
             learners.play()
         return self._seen()
 
     def _step(self, tensordict: TensorDict) -> TensorDict:
-        rewards, terminated, truncated, _ = self._learners.step(tensordict["action"].numpy())
-        done = terminated | truncated
-        return self._seen(reward=rewards.astype(np.float32), terminated=terminated, truncated=truncated, done=done)
+        stepping = tensordict.get("_step", None)
+        paused = None if stepping is None else ~stepping.numpy(force=True).reshape(-1)
+        actions = tensordict["action"].numpy(force=True)
+        rewards, terminated, truncated, _ = self._learners.step(actions, paused=paused)
+        flags = {"terminated": terminated, "truncated": truncated, "done": terminated | truncated}
+        if paused is not None:
+            for key, flag in flags.items():
+                if key in tensordict:  # as in TorchRL's own batches, a paused game keeps the flags that it came with
+                    flag[paused] = tensordict[key].numpy(force=True)[paused, 0]
+        return self._seen(reward=rewards, **flags)
 
     def _seen(self, **columns: Array) -> TensorDict:
         arrays = {"observation": self._learners.observations, "action_mask": self._learners.masks != 0}
