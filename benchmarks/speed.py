@@ -29,8 +29,8 @@ def trade(masks: Array) -> Array:
     return EXCHANGE_TRIANGLES * masks[:, EXCHANGE_TRIANGLES]
 
 
-def batch_stepper(games: int, threads: int = 1) -> Stepper:
-    batch = shapes_env.Batch(games, seed=0, threads=threads)
+def batch_stepper(games: int, threads: int = 1, copy: bool = False) -> Stepper:
+    batch = shapes_env.Batch(games, seed=0, copy=copy, threads=threads)
 
     def run() -> int:
         steps = 30_000_000 // games
@@ -103,7 +103,7 @@ def on_one_core() -> list[list[float]]:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     tic_tac_toe = pettingzoo.make("aec", "classic/tictactoe-v3")
     return [
-        median_rates(batch_stepper(GAMES), pgx_stepper()),
+        median_rates(batch_stepper(GAMES), batch_stepper(GAMES, copy=True), pgx_stepper()),
         median_rates(vector_stepper("vector_entry_point", 300), vector_stepper("sync", 4)),
         median_rates(aec_stepper(shapes_env.env(), 50_000), aec_stepper(tic_tac_toe, 5000)),
     ]
@@ -111,11 +111,12 @@ def on_one_core() -> list[list[float]]:
 
 def speed_rows(with_training: bool) -> Iterator[list[str]]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        batch, vector, aec = pool.submit(on_one_core).result()
+        (reusing, copying, pgx), vector, aec = pool.submit(on_one_core).result()
     threads = median_rates(batch_stepper(LARGE_BATCH, 2), batch_stepper(LARGE_BATCH))
     for what, peer, (own, other) in [
-        ("`Batch`, 4,096 games, one core", "pgx tic-tac-toe, jit and vmap", batch),
-        (f"`Batch`, {LARGE_BATCH:,} games, 2 threads", "itself on one thread", threads),
+        ("`Batch(copy=False)`, 4,096 games, one core", "pgx tic-tac-toe, jit and vmap", (reusing, pgx)),
+        ("`Batch` with new arrays, the default", "the same", (copying, pgx)),
+        (f"`Batch(copy=False)`, {LARGE_BATCH:,} games, 2 threads", "itself on one thread", threads),
         ("`make_vec`, 4,096 games against `trader`", "`SyncVectorEnv` of Shapes", vector),
         ("The AEC loop", "PettingZoo tic-tac-toe", aec),
     ]:
