@@ -175,6 +175,15 @@ def test_either_algorithm_can_be_swept_but_not_a_key_that_no_trial_uses(plan_of)
         plan_of("config: dqn\ngrid:\n  ppo.gamma: [0.9, 1]")
 
 
+def test_a_fixed_key_that_no_trial_uses_is_refused_too(plan_of, tmp_path):
+    (tmp_path / "base.yaml").write_text("extends: dqn\nppo: {gamma: 0.9}")
+    for text in ("config: dqn\nset: {ppo.gamma: 0.9}", "config: base.yaml"):
+        with pytest.raises(InputError, match=r"line 2: ppo\.gamma has no effect, since the algorithm is dqn"):
+            plan_of(text)
+        assert plan_of(f"{text}\ngrid: {{algorithm: [PPO, dqn]}}").base.ppo.gamma == 0.9
+    assert plan_of("version: 1\nconfig: dqn\nset: {ppo.gamma: 0.9}").base.algorithm == "dqn"
+
+
 def test_exploitability_is_no_objective_at_a_large_table(plan_of):
     with pytest.raises(InputError, match="exploitability is for two or three players"):
         plan_of("config: smoke\nobjective: exploitability\nset: {game.num_players: 4}")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import chdir
 from itertools import permutations
 from pathlib import Path
@@ -132,7 +132,8 @@ class _Planner:
         }
         # Some values are valid only together, as a batch size is with a number of environments.
         companions = [{}, *({key: values[end] for key, values in written.items()} for end in (0, -1))]
-        base = self.first_valid(self.base_source(), [self.fixed | swept for swept in companions])
+        algorithms = ALGORITHMS if self.file.version == 1 else [lowered(name) for name in written.get("algorithm", [])]
+        base = self.first_valid(self.base_source(), [self.fixed | swept for swept in companions], algorithms)
         seeds = self.seeds(base)
         trials = math.prod(len(written[key]) for key in self.grid) * self.file.samples * len(seeds)
         if max(trials, sum(map(len, written.values()))) > MAX_TRIALS:
@@ -190,14 +191,16 @@ class _Planner:
             values[repr(value)] = value
         return tuple(values.values())
 
-    def first_valid(self, source: ConfigSource, attempts: list[dict[str, Any]]) -> Config:
+    def first_valid(
+        self, source: ConfigSource, attempts: list[dict[str, Any]], algorithms: Collection[str] = ALGORITHMS
+    ) -> Config:
         """The config from the first overrides that give one. Failing that, the fault of the first."""
         places = {key: self.document.where(path) for key, path in self.paths.items()}
         faults = []
         for overrides in attempts:
             try:
                 with chdir(self.folder):
-                    return build_config(source, overrides, places)
+                    return build_config(source, overrides, places, algorithms)
             except InputError as error:
                 faults.append(error)
         raise faults[0]
