@@ -214,13 +214,12 @@ def write_best(sweep: Sweep) -> None:
     if (best := sweep.best) is None:
         return
     path, seed = sweep.best_config_file, sweep.plan.seeds[0]
-    finished = [setting for setting in sweep.ranking if setting.status == "finished"]
-    source = next((setting for setting in finished if path.exists() and _wrote_best_file(sweep, setting)), None)
-    if path.exists() and source is None:
+    others = [setting for setting in sweep.ranking[1:] if setting.status == "finished"]
+    if not path.exists() or any(_wrote_best_file(sweep, each) for each in others):
+        write_atomically(path, (_title(sweep, best) + config_text(sweep.plan.config(best.values, seed))).encode())
+    elif not _wrote_best_file(sweep, best):
         own = sweep.run(best, seed).config_file
         warnings.warn(f"{path} has been edited, so it stays. The best setting's own config is {own}.", stacklevel=1)
-    elif source is not best:
-        write_atomically(path, (_title(sweep, best) + config_text(sweep.plan.config(best.values, seed))).encode())
 
 
 def _title(sweep: Sweep, setting: Setting) -> str:

@@ -11,9 +11,10 @@ import tempfile
 import time
 import warnings
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -88,28 +89,18 @@ def early_stopper(sweep: Sweep) -> ASHAScheduler | None:
     return asha
 
 
-class _Job(NamedTuple):
-    """What Tune calls a trial: some seeds of one setting."""
-
-    setting: int
-    seeds: tuple[int, ...]
-
-
-def _jobs_left(sweep: Sweep) -> deque[_Job]:
-    """A search and early stopping judge a setting by all its seeds. Without them, each seed runs by itself."""
+def _jobs_left(sweep: Sweep) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """What Tune calls trials: a setting's number and some seeds. A search and early stopping judge all seeds as one."""
     plan = sweep.plan
-    jobs: deque[_Job] = deque()
+    done = {setting.number for setting in sweep.settings if setting.is_done}
+    statuses = {(setting.number, trial.seed): trial.status for setting in sweep.settings for trial in setting.trials}
     for number in range(plan.settings):
-        finished = set()
-        if number < len(sweep.settings):
-            if sweep.settings[number].is_done:
-                continue
-            finished = {trial.seed for trial in sweep.settings[number].trials if trial.status == "finished"}
+        if number in done:
+            continue
         if plan.search or plan.early_stopping:
-            jobs.append(_Job(number, plan.seeds))
+            yield number, plan.seeds
         else:
-            jobs += [_Job(number, (seed,)) for seed in plan.seeds if seed not in finished]
-    return jobs
+            yield from ((number, (seed,)) for seed in plan.seeds if statuses.get((number, seed)) != "finished")
 
 
 class SettingSearcher(Searcher):
@@ -119,7 +110,7 @@ class SettingSearcher(Searcher):
         super().__init__("merit", "max")
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.sweep, self.plan = sweep, sweep.plan
-        self.jobs = _jobs_left(sweep)
+        self.jobs = deque(_jobs_left(sweep))
         self.searches = [self._search(point) for point in range(self.plan.grid_size)] if self.plan.search else []
         self.search_of: dict[str, OptunaSearch] = {}
 
