@@ -94,21 +94,40 @@ def test_a_new_opponent_plays_from_the_next_game(make, change, squares):
     assert envs.step(np.zeros(3, int))[0][:, 6].tolist() == squares
 
 
-@pytest.mark.parametrize(("seed", "different"), [(None, 4), (0, 1)])
-def test_copies_are_twins_only_if_seeded_or_in_mid_game(seed, different):
-    envs = ShapesVecEnv(2, seed=seed)
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_pickle_is_a_twin_only_in_mid_game_or_if_it_is_seeded_again(seed):
+    envs = ShapesVecEnv(2, seed=seed, goal=30)
     copies = [pickle.loads(pickle.dumps(envs)) for _ in range(4)]
     for each in copies:
         each.reset()
-    assert len(set(map(game, copies))) == different
-    assert game(copy.deepcopy(copies[0])) == game(copies[0])
+    assert game(pickle.loads(pickle.dumps(copies[0]))) == game(copies[0])
+    assert len(set(map(game, copies))) == 4
+    for each in copies:
+        each.seed(1)
+        each.reset()
+    assert len(set(map(game, copies))) == 1
+
+
+def test_a_deep_copy_is_a_fork_and_a_seed_takes_effect_at_once():
+    def futures():
+        envs = ShapesVecEnv(2, seed=0)
+        envs.reset()
+        copies = [copy.deepcopy(envs) for _ in range(4)]
+        for each in copies[:2]:
+            each.seed(1)
+        return [game(each) for each in (*copies, envs)]
+
+    found = futures()
+    assert found == futures()
+    assert found[0] == found[1]
+    assert len(set(found)) == 4
 
 
 def test_a_copy_judges_the_luck_of_its_own_rolls():
     envs = ShapesVecEnv(2, seat=0, seed=0)
     envs.watch()
     envs.reset()
-    copied, lucks = copy.deepcopy(envs), []
+    copied, lucks = pickle.loads(pickle.dumps(envs)), []
     for each in (copied, envs):
         each.step(np.zeros(2, int))
         lucks.append(each.luck(lambda observations: observations[:, [0, 4]]).tolist())

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from shapes_env.base.arrays import Array
@@ -13,31 +14,26 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.runner import Moves
 from shapes_env.envs.learner_seat import LearnerSeat
-from shapes_env.envs.sub_envs import SubEnvs
-from shapes_env.game.arguments import check_seed, fresh_seed, read_start
+from shapes_env.envs.many_games import ManyGames
+from shapes_env.game.arguments import check_seed, read_start
 from shapes_training.self_play.luck import joined, luck_by_seat
 
 Infos = list[dict[str, Any]]
 
 
-class LearnerSeatVecEnv(VecEnv):
+class LearnerSeatVecEnv(ManyGames, VecEnv):
     """The `VecEnv` interface to any `LearnerSeat`, such as a league."""
 
     def __init__(self, learners: LearnerSeat, render_mode: str | None = None) -> None:
-        self._learners, self.rules = learners, learners.rules
-        self._sub_envs = sub_envs = SubEnvs(self, learners, render_mode)
+        self._host(learners, render_mode)
+        sub_envs = self._sub_envs
         self._moves: list[Moves] = []
-        self._seed_given = False
-        self._next_seed: int | None = None
         self._next_options: list[dict[str, Any]] = []
         super().__init__(learners.games.count, sub_envs.observation_space, sub_envs.action_space)
         self.metadata = sub_envs.metadata
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An unseeded one takes its seed from NumPy's global generator, as SB3 does. Its copies must not share that.
-        vars(self).update(state)
-        if not self._seed_given:
-            self._next_seed = fresh_seed()
+    def _action_spaces(self) -> Iterable[spaces.Space[Any]]:
+        return [self.action_space]
 
     def watch(self) -> None:
         """From now on, keep what `luck` needs."""
@@ -54,9 +50,9 @@ class LearnerSeatVecEnv(VecEnv):
         return luck_by_seat(self.rules, joined(moves), self.num_envs, value)[np.arange(self.num_envs), seats]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Seed the whole batch's next reset, by default from NumPy's global generator. Returns SB3's list of seeds."""
+        """Seed the whole batch, now and for its next reset, by default from NumPy's global generator."""
         seeds = super().seed(check_seed(seed))
-        self._next_seed, self._seed_given = seeds[0], seed is not None
+        self._seed_now_and_at_reset(seeds[0])
         return seeds
 
     def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
@@ -70,14 +66,14 @@ class LearnerSeatVecEnv(VecEnv):
         """Restart all games, and return `(num_envs, features)` float32 counts, the learner's hand first."""
         learners, games = self._learners, self._learners.games
         starts = [read_start(self.rules, options, self.num_envs) for options in self._next_options]
-        if self._next_seed is not None:
-            learners.runner.seed(np.random.default_rng(self._next_seed))
+        if self._seed_for_reset(self._next_seed):
+            learners.runner.seed(self.np_random)
         learners.restart(games.all, starts[0] if len(starts) == 1 else None)
         if len(starts) > 1:
             for game, start in enumerate(starts):
                 games.set_up(np.array([game]), start)
         learners.play()
-        self._next_seed, self._next_options = None, []
+        self._next_options = []
         self._note_resets(games.all)
         return learners.observations
 
