@@ -122,6 +122,10 @@ def test_a_past_self_that_follows_a_modules_globals_is_refused(monkeypatch):
     module.favourite = 2
     with pytest.raises(InputError, match="went on learning"):
         env.set_policy(module.policy)
+    module.rng = np.random.default_rng(0)
+    exec("def drawing(observations, masks):\n    return (rng.random(masks.shape) * masks).argmax(axis=1)", vars(module))
+    with pytest.raises(InputError, match="globals are not copied"):
+        LeagueVecEnv(10, {"past": 1}).set_policy(module.drawing)
 
 
 @pytest.mark.parametrize("selves", ["self", "past"])

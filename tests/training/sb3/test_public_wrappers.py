@@ -65,3 +65,6 @@ def test_the_luck_adjustment_says_what_it_lacks():
     env.reset()
     with pytest.raises(InputError, match="call use_critic"):
         env.step(np.zeros(2, int))
+    env.value = lambda observations: np.full((len(observations), 2), np.nan)
+    with pytest.raises(InputError, match="finite value"):
+        env.step(np.zeros(2, int))

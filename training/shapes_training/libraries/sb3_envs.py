@@ -224,6 +224,8 @@ class Snapshot:
         self._rules = rules
         self._answers = self._ask()
         self._draws_by_itself = not np.allclose(self._answers, self._ask())
+        if self._draws_by_itself and self.policy is policy:
+            raise InputError(f"{name_of(policy)} is an imported function, whose globals are not copied. {_ADVICE}")
 
     def check_unchanged(self) -> None:
         """A function of an imported module is not copied, so it follows the weights in that module's globals."""
@@ -316,4 +318,9 @@ class LuckAdjustment(VecEnvWrapper):
         if self.value is None:
             raise InputError("LuckAdjustment has no value function yet: call use_critic(model) first.")
         observations, rewards, dones, infos = self.venv.step_wait()
-        return observations, (rewards - self._games.luck(self.value)).astype(np.float32), dones, infos
+        luck = self._games.luck(self.value)
+        if not np.isfinite(luck).all():
+            raise InputError(
+                "LuckAdjustment needs a finite value for every position. Of a solution, use solution.estimates.values."
+            )
+        return observations, (rewards - luck).astype(np.float32), dones, infos
