@@ -22,14 +22,14 @@ args = parser.parse_args()
 
 # Perfect play with some random moves, so that the data also shows how to go on after a slip.
 solution, rng = exact.solve(goal=args.goal), np.random.default_rng(0)
-games, seen = shapes_env.Batch(GAMES, goal=args.goal), []
+games, seen = shapes_env.Batch(GAMES, seed=0, goal=args.goal), []
 for _ in range(0, args.steps, GAMES):
-    seen.append(games.observations.copy())  # the next step overwrites them
+    seen.append(games.observations)
     any_legal = (rng.random(games.masks.shape) * games.masks).argmax(axis=1)
     best = solution.policy(games.observations, games.masks)
     games.step(np.where(rng.random(GAMES) < EXPLORATION, any_legal, best))
 observations = np.concatenate(seen)
-observations = observations[solution.is_exact(observations)]
+observations = observations[solution.actions_are_exact(observations)]
 probabilities = solution.action_win_probabilities(observations)  # NaN where an action is illegal
 print(f"The dataset has {len(observations):,} positions.")
 

@@ -17,7 +17,8 @@ class Learner:
     """One table plays both seats. A move's target is the same player's best value at their next turn."""
 
     def __init__(self, seed, **rule_options):
-        self.games, self.rng = shapes_env.Batch(GAMES, seed=seed, **rule_options), np.random.default_rng(seed)
+        self.games = shapes_env.Batch(GAMES, seed=seed, copy=False, **rule_options)
+        self.rng = np.random.default_rng(seed)
         goal, self.price = self.games.rules.goal, self.games.rules.prices[TRIANGLE]
         self.sizes = (6, self.price * goal + 1, goal, 2, goal + 1)
         self.values = np.zeros((np.prod(self.sizes), 4))

@@ -18,7 +18,8 @@ class Learner:
 
     def __init__(self, seed, **rule_options):
         torch.manual_seed(seed)
-        self.games, self.rng = shapes_env.Batch(GAMES, seed=seed, **rule_options), np.random.default_rng(seed)
+        self.games = shapes_env.Batch(GAMES, seed=seed, copy=False, **rule_options)
+        self.rng = np.random.default_rng(seed)
         self.rule_options = rule_options
         space = shapes_env.env(**rule_options).observation_space("player_0")["observation"]
         features = ShapesFeatures(space, **rule_options)

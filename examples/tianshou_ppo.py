@@ -35,7 +35,7 @@ envs.seed(0)
 vectors = env.observation_space["obs"]
 actor = MaskedActor(mlp(vectors, int(env.action_space.n), goal=args.goal))
 algorithm = PPO(
-    policy=DiscreteActorPolicy(actor=actor, action_space=env.action_space),
+    policy=DiscreteActorPolicy(actor=actor, action_space=env.action_space, observation_space=env.observation_space),
     critic=Critic(mlp(vectors, 1, goal=args.goal)),
     optim=AdamOptimizerFactory(lr=1e-3),
     gamma=1.0,
