@@ -1,5 +1,6 @@
 """The run's report, as a reader sees it."""
 
+import base64
 import re
 
 import pytest
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.browser
 GAMES = 60_000
 """In the grade of a run with 6,000 or more `monitor.games`."""
 LONG_NAME = "house_rules_" * 5 + "<b>"
+CHINESE = "没有熵奖励的基线" * 5
 SCREENS = [(1280, 800), (901, 700), (740, 360), (390, 720), (320, 568)]
 
 
@@ -32,11 +34,12 @@ def runs(tmp_path_factory):
     good = trained("good", "default", total_steps=100_000, **{"monitor.every": 100_000, "monitor.games": 6000})
     seeds = [trained(f"seed-{seed}", seed=seed, **{"monitor.exploitability": True}) for seed in range(2)]
     other = trained(LONG_NAME, **{"ppo.gamma": 0.9})
+    chinese = trained(CHINESE, **{"ppo.gamma": 0.8})
     six = trained("six", **{"game.num_players": 6, "monitor.quick_grade": False})
     doubles = ["nothing"] * 3 + ["lose_circles", "lose_shape", "lose_squares"]
     house = trained(f"{LONG_NAME}2", **{"game.goal": 2, "game.doubles": doubles})
     mix = trained("mix", **{"game.num_players": [2, 3], "game.goal": [3] * 50 + [1, 2]})
-    return {"one": [good], "six": [six], "house": [house], "mix": [mix], "several": [*seeds, other, good, mix]}
+    return {"one": [good], "six": [six], "house": [house], "mix": [mix], "several": [*seeds, other, chinese, good, mix]}
 
 
 @pytest.fixture
@@ -117,6 +120,38 @@ def test_each_headline_figure_and_the_curve_say_what_is_good(open_report):
     assert "lower is better" in section(page, "Learning").inner_text()
     assert "an even share is 0.167" in open_report("six").inner_text("dl")
     assert "perfect play has 0.5" in section(open_report("several"), "Ranking").inner_text()
+
+
+def test_there_is_one_score_against_optimal_and_the_page_says_where_it_is_from(open_report):
+    page = open_report("one")
+    results = section(page, "Results")
+    assert page.locator("dl div", has_text="score against optimal").count() == 1
+    assert "optimal" not in [row["against"] for row in rows(results)]
+    assert f"is from the {GAMES:,} games below" in results.inner_text()
+
+
+def chart_texts(page, title):
+    """Each text in a section's first chart as the browser sets it, and whether it lies inside the chart."""
+    source = section(page, title).locator("img").first.get_attribute("src")
+    page.set_content(base64.b64decode(source.partition(",")[2]).decode())
+    return page.locator("text").evaluate_all(
+        """texts => texts.map(each => {
+            const box = each.getBoundingClientRect(), frame = each.ownerSVGElement.getBoundingClientRect();
+            return [each.textContent, frame.left <= box.left && box.right <= frame.right];
+        })"""
+    )
+
+
+def test_a_maps_title_says_whose_squares_it_counts(open_report):
+    texts = dict(chart_texts(open_report("one"), "Policy"))
+    assert {"own squares: 1", "other's squares: 0"} <= texts.keys()
+    assert all(texts.values())
+
+
+def test_a_chinese_name_is_text_in_a_chart_and_fits_it(open_report):
+    texts = chart_texts(open_report("several"), "Learning")
+    assert CHINESE in "".join(text for text, _ in texts)
+    assert [text for text, fits in texts if not fits] == []
 
 
 def test_a_run_that_mixes_games_says_so_and_names_the_one_that_is_measured(open_report):

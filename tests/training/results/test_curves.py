@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from shapes_env import exact
+from shapes_training.results.charts import drawable
 from shapes_training.results.comparison import compare
 from shapes_training.results.learning_curves import Curve, band_of, landmarks_for, learning_figure
+from shapes_training.results.report import draw_curves
 
 
 def curve(places, heights):
@@ -53,6 +55,15 @@ def test_scores_against_different_opponents_have_panels_of_their_own(recording, 
         "Score against trader (higher is better)": [0.1, 0.2],
         "Score against random (higher is better)": [0.8, 0.9],
     }
+
+
+@pytest.mark.filterwarnings("error:Glyph")  # matplotlib's word for a box
+def test_a_picture_has_no_box_for_a_letter_with_or_without_a_font_for_it(recording, tmp_path):
+    """No font has U+0378. Chinese is drawn where this machine has a font for it, and escaped elsewhere."""
+    for number, label in enumerate(["基线", "é\u0378"]):
+        recording(str(number), {"label": label, "against": "对手"})
+    draw_curves(compare([tmp_path]).groups, tmp_path / "curves.png")
+    assert drawable("é\u0378") == r"é\u0378"
 
 
 def test_both_exact_figures_have_a_line_for_trader(recording, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from shapes_env import InputError, exact
-from shapes_training import Run, evaluate, train
+from shapes_training import Run, evaluate, resume, train
 from shapes_training.evaluation.matches import matches_table
 from shapes_training.results.comparison import compare
 from shapes_training.results.histories import history_of
@@ -65,7 +65,7 @@ def test_a_run_ends_with_a_report_that_has_every_section_in_one_file(graded):
     page, grade = Page(graded.report_file), exact.quick_grade(graded.agent, games=2000)
     assert f"{grade.score_vs_optimal:.5f}" in page.texts
     assert "{:.5f} to {:.5f}".format(*grade.interval) in page.text
-    assert {"random", "roller", "trader", "greedy", "hoarder", "heuristic", "optimal"} <= set(page.texts)
+    assert {"random", "roller", "trader", "greedy", "hoarder", "heuristic"} <= set(page.texts)
     assert "An example of each kind" in page.text
     assert "total_steps: 1024" in page.text
     assert page.tags.count("img") == 4
@@ -134,6 +134,14 @@ def test_the_command_remakes_the_runs_own_report_and_replaces_no_other_page(plai
     assert "--overwrite" in shapes("report", run.path, "--out", run.report_file, status=2).stderr
     run.report_file.write_text("precious")
     assert "--overwrite" in shapes("report", run.path, status=2).stderr
+    assert run.report_file.read_text() == "precious"
+
+
+def test_a_run_keeps_another_page_in_the_place_of_its_report(plain, tmp_path):
+    run = Run(shutil.copytree(plain, tmp_path / "run"))
+    run.report_file.write_text("precious")
+    with pytest.warns(UserWarning, match="is not a report, so it stays"):
+        resume(run, overrides={"report": True})
     assert run.report_file.read_text() == "precious"
 
 

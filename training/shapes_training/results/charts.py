@@ -3,7 +3,8 @@
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +13,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, findSystemFonts, fontManager
+from matplotlib.ft2font import FT2Font
 from matplotlib.patches import Patch
 
 from shapes_env.base.arrays import Array
@@ -33,8 +36,11 @@ COSTLY = VERDICTS["inaccuracy"]
 _SIDE = 10
 COLOURS = {ROLL: HOLLOW} | {action: OF_SHAPE[shape] for action, shape in PAID_IN.items()}
 
+_FONT = "DejaVu Sans"
+"""It comes with matplotlib."""
+
 _STYLE: dict[Any, Any] = {
-    "font.family": "DejaVu Sans",
+    "font.family": _FONT,
     "font.size": 9.5,
     "text.color": INK,
     "text.parse_math": False,  # a run's name may hold dollar signs
@@ -54,21 +60,42 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "figure.constrained_layout.w_pad": 0.07,
     "figure.constrained_layout.h_pad": 0.07,
+    "svg.fonttype": "none",  # the reader's browser sets the text, in whichever script
     "svg.hashsalt": "shapes",
 }
 
 
 @contextmanager
-def canvas(width: float, height: float) -> Iterator[Figure]:
-    """A figure of this size in inches, to be drawn on inside the block."""
-    with rc_context(_STYLE):
+def canvas(width: float, height: float, names: str = "") -> Iterator[Figure]:
+    """A figure of this size in inches, to be drawn on inside the block, with fonts for the letters in `names`."""
+    fonts = dict.fromkeys([_FONT, *filter(None, map(_font_with, names)), "sans-serif"])
+    with rc_context(_STYLE | {"font.family": list(fonts)}):
         yield Figure((width, height), layout="constrained", facecolor="white")
+
+
+def drawable(text: str) -> str:
+    """With an escape for each letter that no installed font has. As boxes, two names would look alike."""
+    return "".join(letter if _font_with(letter) else ascii(letter)[1:-1] for letter in text)
+
+
+@cache
+def _font_with(letter: str) -> str | None:
+    """The family of a font that has it. The files are searched, since matplotlib's list lacks newly installed ones."""
+    if letter.isascii() or FT2Font(findfont(_FONT)).get_char_index(ord(letter)):
+        return _FONT
+    for file in sorted(findSystemFonts(), key=lambda file: ("Sans" not in file, "Bold" in file, file)):
+        with suppress(OSError, RuntimeError):  # a font that matplotlib cannot draw, such as one of bitmaps
+            if (font := FT2Font(file)).get_char_index(ord(letter)):
+                fontManager.addfont(file)
+                return font.family_name
+    return None
 
 
 def image(figure: Figure, kind: Literal["png", "svg"]) -> bytes:
     file = io.BytesIO()
     with rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        if kind == "svg":  # here the fonts only measure the text
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(file, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
     return file.getvalue()
 
@@ -93,7 +120,10 @@ def stages(policy: Policy, rules: Rules) -> list[Panel]:
     last = rules.goal - 1
     early, middle, late = last // 4, last // 2, max(last - 1, 0)
     races = dict.fromkeys([(0, 0), (middle, middle), (late, early), (early, late), (late, late), (last, last)])
-    return [Panel(f"squares: {own} to {other}", policy, own, (3, 1, other, 0)) for own, other in races]
+    whose = "other's" if rules.num_players == 2 else "others'"
+    return [
+        Panel(f"own squares: {own}\n{whose} squares: {other}", policy, own, (3, 1, other, 0)) for own, other in races
+    ]
 
 
 def maps_figure(
@@ -105,7 +135,7 @@ def maps_figure(
 ) -> Figure:
     """Named rows of maps, `width` inches across. With a `judge`, a dot marks each costly move."""
     columns = max(map(len, rows.values()))
-    with canvas(width, 0.65 + 1.7 * len(rows) if has_legend else 0.45 + 1.5 * len(rows)) as figure:
+    with canvas(width, 0.65 + 1.7 * len(rows) if has_legend else 0.45 + 1.65 * len(rows)) as figure:
         grid = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False)
         played: set[int] = set()
         for (name, panels), line in zip(rows.items(), grid, strict=True):

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
+from rich.cells import cell_len
 
 from shapes_env import exact
 from shapes_env.agents.loading import load
@@ -67,7 +68,7 @@ class _Measure(NamedTuple):
 
     @property
     def title(self) -> str:
-        return _TITLES.get(self.key) or f"Score against {printable(str(self.against), 30)} (higher is better)"
+        return _TITLES.get(self.key) or f"Score against {printable(str(self.against), 60)} (higher is better)"
 
     def rows_of(self, history: History) -> list[Row]:
         rows = zip(history.rows, history.opponents, strict=True)
@@ -103,6 +104,7 @@ def learning_notes(groups: Sequence[Group]) -> Iterator[str]:
     graded = [GRADE in history.rows[-1] for group in groups for history in group.counted]
     if any(graded):
         yield "0.5 minus the score against optimal is the distance from perfect play, so lower is better."
+        yield "Each point is a small sample of games, taken while training."
     if any(len(group.counted) > 1 for group in groups):
         yield "Seeds of one learner are drawn as their median, with a band from the lowest to the highest."
     if any(len(group.counted) == 1 for group in groups):
@@ -111,22 +113,31 @@ def learning_notes(groups: Sequence[Group]) -> Iterator[str]:
         yield "The distance from perfect play is logged only by a two-player run with monitor.quick_grade set to true."
 
 
-def learning_figure(groups: Sequence[Group], landmarks: Landmarks, clocks: Sequence[str] = tuple(CLOCKS)) -> Figure:
-    """A row of panels for each figure in the metrics, and a column for each of the `clocks`."""
+def learning_figure(
+    groups: Sequence[Group],
+    landmarks: Landmarks,
+    clocks: Sequence[str] = tuple(CLOCKS),
+    spelled: Callable[[str], str] = str,
+) -> Figure:
+    """A row of panels for each figure in the metrics, and a column for each of the `clocks`.
+
+    The names of learners and opponents pass through `spelled`.
+    """
     measures = _measures([history for group in groups for history in group.counted])
     letters = _LETTERS_IN_A_PANEL * len(clocks)
-    names = [textwrap.fill(_legend_name(group), letters) for group in groups]
-    columns = min(3, max(1, letters // (max(map(len, names)) + 8)))
+    names = [_wrapped(spelled(_legend_name(group)), letters) for group in groups]
+    titles = [_wrapped(spelled(measure.title), letters) for measure in measures]
+    columns = min(3, max(1, letters // (max(map(cell_len, names)) + 8)))
     has_legend = len(groups) > 1 or len(groups[0].histories) > 1
     name_lines = sum(len(name.splitlines()) for name in names)
     legend_lines = math.ceil(name_lines / columns) if has_legend else 0
-    with canvas(HALF_WIDTH * len(clocks), 3.6 * len(measures) + 0.25 * legend_lines) as figure:
+    with canvas(HALF_WIDTH * len(clocks), 3.6 * len(measures) + 0.25 * legend_lines, "".join(names + titles)) as figure:
         styles: list[dict[str, Any]] = [
             {"color": OF_SEAT[place % len(OF_SEAT)], "linestyle": _DASHES[place // len(OF_SEAT) % len(_DASHES)]}
             for place in range(len(groups))
         ]
         grid = figure.subplots(len(measures), len(clocks), sharey="row", squeeze=False)
-        for measure, panels in zip(measures, grid, strict=True):
+        for measure, title, panels in zip(measures, titles, grid, strict=True):
             known = landmarks.get(measure.key, {})
             heights = dict(zip(known, measure.heights(list(known.values())).tolist(), strict=True))
             for axes, clock in zip(panels, clocks, strict=True):
@@ -142,7 +153,7 @@ def learning_figure(groups: Sequence[Group], landmarks: Landmarks, clocks: Seque
                     _scale_as_distance(axes, heights)
                 axes.set_xlim(0, None)
             _name_landmarks(panels[-1], heights)
-            panels[0].set_title(textwrap.fill(measure.title, letters))
+            panels[0].set_title(title)
         if has_legend:
             figure.legend([Line2D([], [], **style) for style in styles], names, loc="outside lower left", ncols=columns)
     return figure
@@ -154,6 +165,11 @@ def _measures(histories: Sequence[History]) -> list[_Measure]:
     if not all(map(_Measure(GRADE).rows_of, histories)):
         measures += dict.fromkeys(_Measure(SCORE, each.name) for history in histories for each in history.opponents)
     return measures
+
+
+def _wrapped(text: str, letters: int) -> str:
+    """A Chinese character takes the room of two letters."""
+    return textwrap.fill(text, letters * len(text) // max(cell_len(text), 1))
 
 
 def _legend_name(group: Group) -> str:

@@ -18,7 +18,16 @@ from shapes_env.solver.core.costs import finishing_policy
 from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import Config
 from shapes_training.evaluation.matches import Match, evaluate, matches_table
-from shapes_training.results.charts import COLOURS, COSTLY, HALF_WIDTH, image, maps_figure, stages, write_chart
+from shapes_training.results.charts import (
+    COLOURS,
+    COSTLY,
+    HALF_WIDTH,
+    drawable,
+    image,
+    maps_figure,
+    stages,
+    write_chart,
+)
 from shapes_training.results.comparison import Comparison
 from shapes_training.results.histories import EXPLOITABILITY, Group, flat, history_of, used_settings
 from shapes_training.results.learning_curves import CLOCKS, landmarks_for, learning_figure, learning_notes
@@ -63,7 +72,7 @@ def write_report(run: Run, path: Path, *, may_solve: bool = False) -> None:
     games = max(2, min(config.monitor.games, _MOST_GAMES))
     match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
     settings = {"luck_adjustment": solved, "max_cycles": config.game.max_cycles, **rules.as_dict()}
-    opponents = [*COMPILED, "heuristic", "optimal"] if solved else [*COMPILED, "heuristic"]
+    opponents = [*COMPILED, "heuristic"]  # the grade gives the score against optimal, and far more precisely
     matches = {other: replace(evaluate(agent, other, match_games, **settings), agent=name) for other in opponents}
     solution = exact.solve(**rules.as_dict()) if solved else None
     grading = None if solution is None else sampled_grade(agent, solution, _GRADING_FACTOR * games)
@@ -94,7 +103,7 @@ def draw_curves(groups: Sequence[Group], path: Path) -> None:
     """Write the learning curves as a PNG file."""
     if not all(history.rows for group in groups for history in group.histories):
         raise InputError("There is no curve to draw: the run has not measured itself yet.")
-    write_chart(path, learning_figure(groups, landmarks_for(groups)))
+    write_chart(path, learning_figure(groups, landmarks_for(groups), spelled=drawable))
 
 
 def is_report(path: Path) -> bool:
@@ -146,6 +155,6 @@ def _maps(agent: Policy, rules: Rules, solution: exact.Solution | None) -> list[
     for start in range(0, len(rows["agent"]), _MAPS_IN_A_CHART):
         part = {name: panels[start : start + _MAPS_IN_A_CHART] for name, panels in rows.items()}
         figure = maps_figure(rules, part, solution, HALF_WIDTH, has_legend=False)
-        titles = "; ".join(panel.title for panel in part["agent"])
+        titles = "; ".join(panel.title.replace("\n", ", ") for panel in part["agent"])
         charts.append(_Chart(image(figure, "svg"), f"Maps of the policy at {titles}"))
     return charts
