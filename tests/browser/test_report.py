@@ -127,7 +127,7 @@ def test_there_is_one_score_against_optimal_and_the_page_says_where_it_is_from(o
     results = section(page, "Results")
     assert page.locator("dl div", has_text="score against optimal").count() == 1
     assert "optimal" not in [row["against"] for row in rows(results)]
-    assert f"is from the {GAMES:,} games below" in results.inner_text()
+    assert f"is from the same {GAMES:,} games as the mistakes" in results.inner_text()
 
 
 def chart_texts(page, title):

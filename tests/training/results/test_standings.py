@@ -77,9 +77,14 @@ def test_a_folder_counts_once_however_it_is_reached(run, tmp_path):
     assert sizes(compare([folder, tmp_path / "runs", folder.parent, tmp_path / "link"])) == {"ppo": 1}
 
 
-def test_a_repeated_seed_is_pointed_out(run):
-    (note,) = compare([run("ppo-1"), run("ppo-2")]).notes
-    assert note.startswith("ppo has seed 0 2 times")
+def test_a_seed_that_was_run_twice_counts_once_unless_its_figures_differ(run):
+    first, again, other = run("ppo-1", score=0.1), run("ppo-2", score=0.1), run("ppo-3", score=0.3)
+    comparison = compare([first, again, other])
+    assert comparison.standings[0].finals["score"].median == pytest.approx(0.2)
+    assert comparison.notes == [
+        "ppo-2 is left out: it repeats another folder's seed and figures.",
+        "ppo has seed 0 2 times, with different figures, and each counts.",
+    ]
 
 
 def test_different_rules_are_refused_by_name(run, recording):

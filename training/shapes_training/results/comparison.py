@@ -213,11 +213,13 @@ def _notes_on(standing: Standing) -> Iterator[str]:
         if history.is_unfinished:
             fate = "Its figures are those so far" if history in counted else "The table and the curves leave it out"
             yield f"{history.shown_path} is unfinished, at {steps:,.0f} of {history.total_steps:,} steps. {fate}."
+        elif history not in counted:
+            yield f"{history.shown_path} is left out: it repeats another folder's seed and figures."
         elif steps < _FAR_SHORT * (most := standing.finals["steps"].highest):
             yield f"{history.shown_path} may be unfinished: it has {steps:,.0f} steps, and another seed {most:,.0f}."
     for seed, times in Counter(history.seed for history in counted).items():
         if seed is not None and times > 1:
-            yield f"{group.name} has seed {seed} {times} times, and each counts. Its range may be too narrow."
+            yield f"{group.name} has seed {seed} {times} times, with different figures, and each counts."
     for figure in (EXPLOITABILITY, GRADE):
         if figure not in standing.finals and any(figure in history.rows[-1] for history in counted):
             yield f"{group.name} shows no {figure}, since only some of its seeds end with it."

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -72,11 +73,18 @@ class Group:
     name: str
     histories: list[History]
 
-    @property
+    @cached_property
     def counted(self) -> list[History]:
-        """The finished seeds, if there are any: one that stopped early would pass for one that learned badly."""
+        """The finished seeds, if there are any: one that stopped early would pass for one that learned badly.
+
+        A seed that was run again, with the same figures, counts once.
+        """
         finished = [each for each in self.histories if not each.is_unfinished]
-        return finished or self.histories
+        distinct: dict[object, History] = {}
+        for each in finished or self.histories:
+            figures = tuple(row.get(key) for row in each.rows for key in ("steps", SCORE, GRADE, EXPLOITABILITY))
+            distinct.setdefault(each.path if each.seed is None else (each.seed, figures), each)
+        return list(distinct.values())
 
     @property
     def seeds_text(self) -> str:

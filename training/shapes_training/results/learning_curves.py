@@ -104,7 +104,7 @@ def learning_notes(groups: Sequence[Group]) -> Iterator[str]:
     graded = [GRADE in history.rows[-1] for group in groups for history in group.counted]
     if any(graded):
         yield "0.5 minus the score against optimal is the distance from perfect play, so lower is better."
-        yield "Each point is a small sample of games, taken while training."
+        yield "It is estimated from a small sample of games at each point."
     if any(len(group.counted) > 1 for group in groups):
         yield "Seeds of one learner are drawn as their median, with a band from the lowest to the highest."
     if any(len(group.counted) == 1 for group in groups):

@@ -22,7 +22,7 @@ def summarise(run: Run) -> dict[str, Any]:
     matches = evaluate_each(
         str(run.agent_file), opponents, games, config.seed, luck_adjustment=adjust, max_cycles=max_cycles
     )
-    return {"run": str(run.path), **run.metrics[-1], "matches": matches}
+    return {"run": str(run.path), **run.metrics[-1], "against": run.opponents[-1].name, "matches": matches}
 
 
 def spread(results: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
