@@ -100,14 +100,12 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
 
 
 def draw_curves(groups: Sequence[Group], path: Path) -> None:
-    """Write the learning curves as a PNG file."""
     if not all(history.rows for group in groups for history in group.histories):
         raise InputError("There is no curve to draw: the run has not measured itself yet.")
     write_chart(path, learning_figure(groups, landmarks_for(groups), spelled=drawable))
 
 
 def is_report(path: Path) -> bool:
-    """Whether the file declares this format."""
     with path.open("rb") as file:
         return file.read(len(_FORMAT)) == _FORMAT
 

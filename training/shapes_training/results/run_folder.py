@@ -221,21 +221,20 @@ def find_learners(folder: Path) -> list[Path]:
         inner = [path for path in place.iterdir() if not path.name.startswith(".")]
         for path in sorted(inner, key=lambda path: (len(path.name), path.name)):  # so that seed-10 follows seed-9
             yield from search(path)
-        yield from _planned_seeds(place)
+        if (place / SEEDS_FILE).exists():
+            yield from (place / f"seed-{seed}" for seed in read_seeds(place)["seeds"])
 
     return list(dict.fromkeys(search(folder)))
 
 
-def _planned_seeds(folder: Path) -> list[Path]:
+def read_seeds(folder: Path) -> dict[str, Any]:
     file = folder / SEEDS_FILE
-    if not file.exists():
-        return []
     stored = read_json(file)
     check_version(str(file), stored.get("version"), SEEDS_VERSION)
     seeds = stored.get("seeds")
     if not isinstance(seeds, list) or {type(seed) for seed in seeds} != {int}:
         raise InputError(f"{file} is damaged: it needs a list of seeds.")
-    return [folder / f"seed-{seed}" for seed in seeds]
+    return stored
 
 
 def find_runs(folder: Path) -> list[Run]:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from shapes_env.base.errors import InputError, check_version, whole_number
+from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.progress import progress
 from shapes_training.config.files import ConfigSource, load_config
@@ -24,7 +24,7 @@ from shapes_training.results.run_folder import (
     SEEDS_VERSION,
     Run,
     locked,
-    read_json,
+    read_seeds,
     require_unused,
     seeds_in,
     write_config,
@@ -124,16 +124,11 @@ def _write(plan: _Seeds) -> None:
 
 
 def _read(folder: Path) -> _Seeds:
-    path = folder / SEEDS_FILE
-    stored = read_json(path)
-    check_version(str(path), stored.get("version"), SEEDS_VERSION)
-    seeds, config = stored.get("seeds"), stored.get("config")
-    if not (isinstance(seeds, list) and {type(seed) for seed in seeds} == {int} and isinstance(config, dict)):
-        raise InputError(f"{path} is damaged: it needs a list of seeds and a config.")
+    stored = read_seeds(folder)
     try:
-        return _Seeds(folder, seeds, load_config(config))
-    except InputError as error:
-        raise InputError(f"{path} is damaged. {error}") from None
+        return _Seeds(folder, stored["seeds"], load_config(dict(stored["config"])))
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / SEEDS_FILE} is damaged: it needs a config. {error}") from None
 
 
 def _inferred(folder: Path) -> _Seeds:
