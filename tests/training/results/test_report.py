@@ -132,6 +132,8 @@ def test_the_command_remakes_the_runs_own_report_and_replaces_no_other_page(plai
     assert ("<b>run" in page.texts, "b" in page.tags) == (True, False)
 
     assert "--overwrite" in shapes("report", run.path, "--out", run.report_file, status=2).stderr
+    (tmp_path / "mine.png").write_text("precious")
+    assert "--overwrite" in shapes("report", run.path, "--curve", "mine.png", status=2).stderr
     run.report_file.write_text("precious")
     assert "--overwrite" in shapes("report", run.path, status=2).stderr
     assert run.report_file.read_text() == "precious"

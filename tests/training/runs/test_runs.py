@@ -268,7 +268,7 @@ def test_a_damaged_checkpoint_is_refused(whole, tmp_path_factory, data):
         resume(run)
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"version": 2}', "newer release"), ("{", "damaged")])
+@pytest.mark.parametrize(("content", "message"), [('{"version": 3}', "newer release"), ("{", "damaged")])
 def test_a_run_folder_that_is_newer_or_damaged_says_so(half, content, message):
     (half.path / "run.json").write_text(content)
     with pytest.raises(InputError, match=message):

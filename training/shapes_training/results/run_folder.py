@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
@@ -142,8 +141,8 @@ class Run:
 def stored_rows(rows: Sequence[Row], opponents: Sequence[Identity]) -> list[dict[str, Any]]:
     """Each row with its opponent, as `metrics.jsonl` and a checkpoint hold it."""
     return [
-        row | {key: text for key, text in zip(OPPONENT_KEYS, opponent or (), strict=False) if text is not None}
-        for row, opponent in zip_longest(rows, opponents)
+        row | {key: text for key, text in zip(OPPONENT_KEYS, opponent, strict=True) if text is not None}
+        for row, opponent in zip(rows, opponents, strict=True)
     ]
 
 
@@ -186,7 +185,7 @@ def read_recording(folder: Path) -> dict[str, Any]:
     file = folder / RECORDING_FILE
     about = read_json(file)
     check_version(str(file), about.get("version"), RECORDING_VERSION)
-    is_old = about["version"] == 1 or isinstance(about.get("against"), str)
+    is_old = about["version"] == 1
     for key, kinds in (_IN_A_RECORDING | ({"against": (str,)} if is_old else {})).items():
         if key not in about or type(about[key]) not in kinds:
             raise InputError(f"{file} is damaged: its {key!r} is missing, or of the wrong type.")
@@ -314,7 +313,7 @@ def write_config(run: Run, config: Config) -> None:
     write_atomically(run.config_file, config_text(config).encode())
 
 
-def write_metrics(run: Run, rows: Sequence[Row], opponents: Sequence[Identity] = ()) -> None:
+def write_metrics(run: Run, rows: Sequence[Row], opponents: Sequence[Identity]) -> None:
     write_atomically(run._metrics, "".join(f"{json.dumps(row)}\n" for row in stored_rows(rows, opponents)).encode())
 
 
