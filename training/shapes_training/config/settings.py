@@ -102,6 +102,11 @@ class GameConfig(_RuleOptions):
         return GameMix.of(self.rules, **self._lists())
 
     @property
+    def match_options(self) -> dict[str, Any]:
+        """For `evaluate`. Without the default `max_cycles`, a match takes the limit that suits the rules."""
+        return self.rules.as_dict() | ({} if self.max_cycles == MAX_CYCLES else {"max_cycles": self.max_cycles})
+
+    @property
     def is_mixed(self) -> bool:
         """Whether the run plays more than one game."""
         return bool(self._lists())

@@ -71,7 +71,7 @@ def write_report(run: Run, path: Path, *, may_solve: bool = False) -> None:
     solved = config.has_quick_grade or (may_solve and rules.num_players == 2 and solvability(rules).is_quick)
     games = max(2, min(config.monitor.games, _MOST_GAMES))
     match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
-    settings = {"luck_adjustment": solved, "max_cycles": config.game.max_cycles, **rules.as_dict()}
+    settings = {"luck_adjustment": solved, **config.game.match_options}
     opponents = [*COMPILED, "heuristic"]  # the grade gives the score against optimal, and far more precisely
     matches = {other: replace(evaluate(agent, other, match_games, **settings), agent=name) for other in opponents}
     solution = exact.solve(**rules.as_dict()) if solved else None

@@ -17,11 +17,9 @@ def summarise(run: Run) -> dict[str, Any]:
     config, rules = run.config, run.config.game.rules
     # Solving a game for the sake of this table would take longer than a small run does.
     adjust = config.has_quick_grade or rules.num_players > 2
-    games, max_cycles = config.monitor.games, config.game.max_cycles
+    games, options = config.monitor.games, config.game.match_options
     opponents = [*COMPILED, "pretrained"] if rules.num_players > 2 and pretrained_for(rules) else []
-    matches = evaluate_each(
-        str(run.agent_file), opponents, games, config.seed, luck_adjustment=adjust, max_cycles=max_cycles
-    )
+    matches = evaluate_each(str(run.agent_file), opponents, games, config.seed, luck_adjustment=adjust, **options)
     return {"run": str(run.path), **run.metrics[-1], "against": run.opponents[-1].name, "matches": matches}
 
 
