@@ -14,8 +14,6 @@ from shapes_env.game.policies import as_actions
 from shapes_env.rule_options import Rules
 from shapes_env.rules import ROLL, SQUARE
 
-NO_WINNER = -1
-
 
 class Successors(NamedTuple):
     """One row for each distinct outcome of each action, in the order of `parents` and then of `actions`."""
@@ -65,14 +63,13 @@ def successors(
         actions=played[outcomes.parents],
         probabilities=outcomes.probabilities,
         turn_passed=outcomes.turn_passed,
-        winners=np.where(has_won.any(axis=1), winners, NO_WINNER),
+        winners=np.where(has_won.any(axis=1), winners, -1),
     )
 
 
 def _has_won(rules: Rules, observations: Array) -> Array:
     """`(n, players)`, starting with the observer."""
-    has_won: Array = hands_of(observations)[:, :, SQUARE] >= rules.goal
-    return has_won
+    return np.asarray(hands_of(observations)[:, :, SQUARE] >= rules.goal)
 
 
 def _legal_actions(rules: Rules, observations: Array, masks: Array, given: ArrayLike) -> Array:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.engine.kernels.outcomes import distinct_throws
 from shapes_env.rule_options import Rules
-from shapes_env.rules import FACES, SHAPE_OF_FACE, SQUARE, cost_of
+from shapes_env.rules import FACES, SHAPE_OF_FACE, SQUARE, cost_of, throws
 
 
 class Throws(NamedTuple):
@@ -23,15 +22,25 @@ class Throws(NamedTuple):
 
 @cache
 def all_throws(rules: Rules) -> Throws:
-    dice, probabilities = distinct_throws(rules)
-    return Throws(dice, np.arange(len(dice))[None], probabilities)
+    """One throw stands for all those that do the same to any hand."""
+    kinds: dict[object, tuple[tuple[int, ...], float]] = {}
+    for probability, throw in throws(rules, (0, 0, 0, 0)):
+        first, second, third = (*throw.dice, 1)[:3]
+        if first == second:
+            kind: object = cost_of(rules, first, second), third, throw.receiver
+        else:
+            kind = frozenset((SHAPE_OF_FACE[first], SHAPE_OF_FACE[second]))
+        row, total = kinds.get(kind, ((first, second, third, throw.receiver), 0.0))
+        kinds[kind] = row, total + probability
+    rows, totals = zip(*kinds.values(), strict=True)
+    return Throws(np.array(rows, np.int32), np.arange(len(rows))[None], np.array(totals))
 
 
 def random_throws(rules: Rules, count: int, rng: np.random.Generator) -> Array:
     """`(count, 4)` fair throws: three dice and a receiver."""
     receivers = rules.num_players - 1 if rules.gifts_are_random else 1
-    throws = _equally_likely(receivers)
-    return throws.take(rng.integers(len(throws), size=count), axis=0)
+    rows = _equally_likely(receivers)
+    return rows.take(rng.integers(len(rows), size=count), axis=0)
 
 
 @cache

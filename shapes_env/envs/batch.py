@@ -100,7 +100,7 @@ class Batch(Environment):
 
     def _make_views(self) -> None:
         views = [columns.T[: self.num_games] for columns in self._columns[:-1]]
-        self._views = _Columns(*views, self._columns.final_hands.view())
+        self._views = _Columns._make([*views, self._columns.final_hands.view()])
         for view in self._views:
             view.flags.writeable = False
         self._publish()

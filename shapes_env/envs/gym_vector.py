@@ -10,14 +10,14 @@ from gymnasium.vector.utils import batch_space
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.many_games import ManyGames
+from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES, check_seed, read_start
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
 
-class ShapesVectorEnv(ManyGames, VectorEnv[Array, Array, Array]):
+class ShapesVectorEnv(AgainstOpponents, VectorEnv[Array, Array, Array]):
     """What `gymnasium.make_vec("shapes_env:Shapes-v0")` builds: many games of `ShapesEnv`, in compiled code.
 
     It takes the arguments of `ShapesEnv`, but does not render as `"human"`. Each call returns new arrays.
@@ -35,8 +35,6 @@ class ShapesVectorEnv(ManyGames, VectorEnv[Array, Array, Array]):
         autoreset_mode: As an `AutoresetMode`.
         metadata: The render modes, and their frame rate.
     """
-
-    _learners: ChosenOpponents
 
     def __init__(
         self,
@@ -58,22 +56,12 @@ class ShapesVectorEnv(ManyGames, VectorEnv[Array, Array, Array]):
         self._host(learners, render_mode)
         sub_envs, self.num_envs = self._sub_envs, learners.games.count
         self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
-        self.render_mode = sub_envs.render_mode
         self.metadata = {"autoreset_mode": self.autoreset_mode, **sub_envs.metadata}
         self.single_observation_space, self.single_action_space = sub_envs.observation_space, sub_envs.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._ended: Array = np.zeros(0, np.int64)
         """The games that have given their result, and are yet to restart."""
-
-    @property
-    def opponent(self) -> Opponents:
-        """The first game's. Setting it changes every game's, from its next game on."""
-        return self._learners.opponents[0]
-
-    @opponent.setter
-    def opponent(self, opponent: Opponents) -> None:
-        self._learners.set_opponent(opponent)
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """Restart all games, or some. The info has the arrays `action_mask`, `seat` and `illegal_action`.
@@ -120,11 +108,6 @@ class ShapesVectorEnv(ManyGames, VectorEnv[Array, Array, Array]):
             learners.deal(ended)
             learners.play()
         return learners.observations, rewards, terminated, truncated, self._info(illegal) | final
-
-    def action_masks(self) -> Array:
-        """The learners' legal actions, `(num_envs, actions)`."""
-        self._learners.check_started()
-        return self._learners.masks.copy()
 
     def render(self) -> Any:
         """A tuple with one frame for each game."""

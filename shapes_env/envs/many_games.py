@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from shapes_env.base.arrays import Array
 from shapes_env.envs.environment import Environment
 from shapes_env.envs.learner_seat import LearnerSeat
-from shapes_env.envs.opponents import ChosenOpponents
+from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.envs.sub_envs import SubEnvs
 
 
@@ -20,6 +21,12 @@ class ManyGames(Environment):
     def _host(self, learners: LearnerSeat, render_mode: str | None) -> None:
         self._learners, self.rules = learners, learners.rules
         self._sub_envs = SubEnvs(self, learners, render_mode)
+        self.render_mode = self._sub_envs.render_mode
+
+    def action_masks(self) -> Array:
+        """The learners' legal actions, `(num_envs, actions)`."""
+        self._learners.check_started()
+        return self._learners.masks.copy()
 
     def _draw_from(self, rng: np.random.Generator) -> None:
         runner = self._learners.runner
@@ -31,5 +38,20 @@ class ManyGames(Environment):
         self._learners.games.set_up(self._learners.games.all, None)
 
     def _opponents(self) -> Iterable[object]:
-        learners = self._learners
-        return *learners.runner.policies, *(learners.opponents if isinstance(learners, ChosenOpponents) else ())
+        return self._learners.runner.policies
+
+
+class AgainstOpponents(ManyGames):
+    _learners: ChosenOpponents
+
+    @property
+    def opponent(self) -> Opponents:
+        """The first game's. Setting it changes every game's, from its next game on."""
+        return self._learners.opponents[0]
+
+    @opponent.setter
+    def opponent(self, opponent: Opponents) -> None:
+        self._learners.set_opponent(opponent)
+
+    def _opponents(self) -> Iterable[object]:
+        return *super()._opponents(), *self._learners.opponents

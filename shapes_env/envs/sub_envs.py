@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
@@ -41,8 +42,7 @@ class SubEnvs:
 
     def action_masks(self, game: int) -> Array:
         self._learners.check_started()
-        mask: Array = self._learners.masks[game].copy()
-        return mask
+        return np.array(self._learners.masks[game])
 
     def render(self, game: int) -> str | Array | None:
         if self.render_mode is None:

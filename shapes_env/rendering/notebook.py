@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from shapes_env.base.display import Styled, render
-from shapes_env.game.messages import player_name, shape_name
+from shapes_env.game.messages import player_name
 from shapes_env.game.state import Move
 from shapes_env.rendering.palette import OF_SHAPE
-from shapes_env.rendering.text import cards_text, move_text, rules_text, seat_names
+from shapes_env.rendering.text import cards_text, move_text, rules_text, seat_names, turn_text
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE, Hand, Position
 
@@ -56,8 +56,7 @@ def hands_png(position: Position, names: Sequence[str], caption: Sequence[str]) 
 
 def position_png(position: Position) -> bytes:
     names = [player_name(seat) for seat in range(len(position.hands))]
-    task = "to move" if position.gift is None else f"must give away a {shape_name(position.gift)}"
-    return hands_png(position, names, [f"{names[position.to_move]} {task}."])
+    return hands_png(position, names, [turn_text(position, names)])
 
 
 def _png(image: "Image.Image") -> bytes:

@@ -36,9 +36,7 @@ def table_image(
     remark: str = "",
 ) -> Image.Image:
     """`badges` stand beside the names, by seat. `remark` follows the last move."""
-    columns = 2 if rules.num_players in (2, 4) else 3
-    rows = math.ceil(rules.num_players / columns)
-    width, seats_height = _GAP + columns * (_SEAT_WIDTH + _GAP), _GAP + rows * (_SEAT_HEIGHT + _GAP)
+    columns, width, seats_height = _grid(rules.num_players, _SEAT_WIDTH, _SEAT_HEIGHT)
     sheet = _Sheet(width, seats_height + _STRIP_HEIGHT)
     won = winner(rules, position)
     for seat, hand in enumerate(position.hands):
@@ -61,9 +59,7 @@ def table_image(
 
 def hands_image(position: Position, names: Sequence[str], caption: Sequence[str]) -> Image.Image:
     """The hands alone, above some lines of text. A position does not know its goal, so there are no boards to fill."""
-    columns = 2 if len(position.hands) in (2, 4) else 3
-    rows = math.ceil(len(position.hands) / columns)
-    width, hands_height = _GAP + columns * (_HAND_WIDTH + _GAP), _GAP + rows * (_HAND_HEIGHT + _GAP)
+    columns, width, hands_height = _grid(len(position.hands), _HAND_WIDTH, _HAND_HEIGHT)
     sheet = _Sheet(width, hands_height + len(caption) * _LINE_HEIGHT + _GAP)
     for seat, hand in enumerate(position.hands):
         row, column = divmod(seat, columns)
@@ -78,6 +74,12 @@ def hands_image(position: Position, names: Sequence[str], caption: Sequence[str]
         middle = hands_height + (_GAP + _LINE_HEIGHT) // 2 + place * _LINE_HEIGHT
         sheet.write(line, _GAP, middle, sprites.font(15), PAPER, room=width - 2 * _GAP)
     return sheet.image
+
+
+def _grid(seats: int, width: int, height: int) -> tuple[int, int, int]:
+    """For plates of this size: how many go in a row, and the width and height of all of them with their gaps."""
+    columns = 2 if seats in (2, 4) else 3
+    return columns, _GAP + columns * (width + _GAP), _GAP + math.ceil(seats / columns) * (height + _GAP)
 
 
 class _Sheet:

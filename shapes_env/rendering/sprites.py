@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from shapes_env.base.errors import require_installed
 from shapes_env.rendering.palette import INK, OF_SHAPE, PAPER
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE, Shape
 
@@ -19,7 +18,6 @@ _PIPS = {1: "4", 2: "26", 3: "246", 4: "0268", 5: "02468", 6: "023568"}
 @cache
 def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
     """DejaVu Sans, which comes with matplotlib: it has accents, and is the same on every machine."""
-    require_installed("matplotlib")
     spec = importlib.util.find_spec("matplotlib")
     assert spec is not None
     assert spec.origin is not None

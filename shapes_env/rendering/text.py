@@ -98,9 +98,12 @@ def table_text(
 def status_text(rules: Rules, position: Position, names: Sequence[str]) -> str:
     if (seat := winner(rules, position)) is not None:
         return f"{names[seat]} wins."
-    if position.gift is not None:
-        return f"{names[position.to_move]} must give away a {shape_name(position.gift)}."
-    return f"{names[position.to_move]} to move."
+    return turn_text(position, names)
+
+
+def turn_text(position: Position, names: Sequence[str]) -> str:
+    task = "to move" if position.gift is None else f"must give away a {shape_name(position.gift)}"
+    return f"{names[position.to_move]} {task}."
 
 
 def cards_text(count: int, shape: int) -> str:

@@ -8,28 +8,12 @@ from shapes_env.engine.kernels.jit import inlined, kernel
 from shapes_env.engine.kernels.layout import NO_GIFT, Setup, flag_column, hand_column
 from shapes_env.engine.kernels.turn import after_roll, gift_owed, turn_rules
 from shapes_env.game.encoding import MAX_COUNT
-from shapes_env.rule_options import Rules
-from shapes_env.rules import CIRCLE, OCTAGON, SHAPE_OF_FACE, SQUARE, TRIANGLE, cost_of, throws
+from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE
 
 _BITS = 9
 """For each of the numbers that are packed into an effect."""
 _FIELD = 2**_BITS - 1
 _GIFT_AT, _RECEIVER_AT = 4 * _BITS, 5 * _BITS
-
-
-def distinct_throws(rules: Rules) -> tuple[Array, Array]:
-    """Rows of three dice and a receiver that stand for all throws, and their probabilities."""
-    kinds: dict[object, tuple[tuple[int, ...], float]] = {}
-    for probability, throw in throws(rules, (0, 0, 0, 0)):
-        first, second, third = (*throw.dice, 1)[:3]
-        if first == second:
-            kind: object = cost_of(rules, first, second), third, throw.receiver
-        else:
-            kind = frozenset((SHAPE_OF_FACE[first], SHAPE_OF_FACE[second]))
-        row, total = kinds.get(kind, ((first, second, third, throw.receiver), 0.0))
-        kinds[kind] = row, total + probability
-    rows, totals = zip(*kinds.values(), strict=True)
-    return np.array(rows, np.int32), np.array(totals)
 
 
 @inlined

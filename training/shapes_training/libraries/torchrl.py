@@ -14,14 +14,14 @@ from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from shapes_env.base.arrays import Array
-from shapes_env.envs.many_games import ManyGames
+from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES, read_start
 
 __all__ = ["ShapesTorchEnv"]
 
 
-class ShapesTorchEnv(ManyGames, EnvBase):
+class ShapesTorchEnv(AgainstOpponents, EnvBase):
     """Many games of the Gymnasium environment as a TorchRL `EnvBase`, in compiled code.
 
     It takes the arguments of the Gymnasium environment. Games that a `_step` mask leaves out stay as they are.
@@ -37,8 +37,6 @@ class ShapesTorchEnv(ManyGames, EnvBase):
         done_spec: `done`, `terminated` and `truncated`, each `(num_envs, 1)` bools.
         single_observation_space: The Gymnasium space of one game's observation.
     """
-
-    _learners: ChosenOpponents
 
     def __init__(
         self,
@@ -60,7 +58,6 @@ class ShapesTorchEnv(ManyGames, EnvBase):
         rules, count = learners.rules, learners.games.count
         super().__init__(device=device, batch_size=[count])
         self._host(learners, render_mode)
-        self.render_mode = self._sub_envs.render_mode
         self.single_observation_space = self._sub_envs.observation_space
         high = torch.tensor(self.single_observation_space.high).repeat(count, 1)
         self.observation_spec = Composite(
@@ -72,11 +69,6 @@ class ShapesTorchEnv(ManyGames, EnvBase):
         self.reward_spec = Unbounded((count, 1))
         flags = {key: Binary(1, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
         self.done_spec = Composite(flags, shape=(count,))
-
-    @property
-    def opponent(self) -> Opponents:
-        """The first game's. Setting it changes every game's, from its next game on."""
-        return self._learners.opponents[0]
 
     def __setattr__(self, name: str, value: Any) -> None:
         # torch would pass over a property's setter, and register a policy that is a Module as a child.
