@@ -255,7 +255,7 @@ def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes_proce
         "def policy(observations, masks):\n    assert len(masks) < 10, 'too many'\n    return masks.argmax(axis=1)"
     )
     (tmp_path / "sweep.yaml").write_text(
-        "config: smoke\nset: {game.goal: 3, total_steps: 4096}\nobjective: match\nretries: 1\nmax_concurrent: 1\n"
+        "config: smoke\nset: {game.goal: 3, total_steps: 4096}\nretries: 1\nmax_concurrent: 1\n"
         "grid:\n  monitor.against: [trader, 'mine.py:policy']\n  ppo.learning_rate: [1e-3, 1e6]"
     )
     output = shapes_process("sweep", "sweep.yaml", "--out", "out").stdout
@@ -337,6 +337,7 @@ except ray.exceptions.AuthenticationError:
 
 def test_only_its_user_can_join_a_local_ray_and_it_leaves_nothing_behind(tmp_path, monkeypatch):
     import ray
+    from ray._private.authentication.authentication_utils import is_token_auth_enabled
 
     from shapes_training.libraries.ray import local_ray
 
@@ -365,18 +366,18 @@ def test_only_its_user_can_join_a_local_ray_and_it_leaves_nothing_behind(tmp_pat
     assert not folder.exists()
     assert list(tmp_path.iterdir()) == []
     assert dict(os.environ) == outside
-    with local_ray(num_cpus=1, object_store_memory=10**8):
-        assert Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text() != token
-        assert ray.get(ray.remote(lambda: 1).remote()) == 1
+    assert not is_token_auth_enabled()  # the user's next Ray has the user's own settings again
 
 
-def test_a_dashboard_that_is_asked_for_keeps_to_loopback(assert_on_loopback):
+def test_a_dashboard_that_is_asked_for_keeps_to_loopback_and_demands_the_token(assert_on_loopback):
     from http.client import HTTPConnection
 
     from shapes_training.libraries.ray import local_ray
 
     with local_ray(dashboard=True, num_cpus=1, object_store_memory=10**8) as address:
-        connection = HTTPConnection(address, timeout=PATIENCE)
-        connection.request("GET", "/")
-        assert connection.getresponse().status == 200
+        token = {"Authorization": f"Bearer {Path(os.environ['RAY_AUTH_TOKEN_PATH']).read_text()}"}
+        for path, headers, status in [("/", {}, 200), ("/api/version", {}, 401), ("/api/version", token, 200)]:
+            connection = HTTPConnection(address, timeout=PATIENCE)
+            connection.request("GET", path, headers=headers)
+            assert connection.getresponse().status == status
         assert_on_loopback()

@@ -117,6 +117,7 @@ def test_trials_measure_themselves_as_the_objective_and_early_stopping_need(plan
         ("grid:\n  seed: [1, 2]", "line 3: list seeds under"),
         ("grid:\n  ppo.n_envs: [256, 100]", "line 3: .*must divide"),
         ("grid:\n  monitor.against: [tradr]", "Did you mean 'trader'"),
+        ("objective: match\ngrid: {monitor.against: [trader, random]}", "line 3: .*cannot be ranked"),
         ("seeds: 0", "line 2: seeds: must be greater than or equal to 1"),
         ("seeds: [1, 1]", "line 2: seeds: a seed is given twice"),
         ("seeds: 2\nSeeds: 3", "line 3: seeds: 'seeds' is given twice"),

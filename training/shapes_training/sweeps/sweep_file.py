@@ -125,6 +125,9 @@ class _Planner:
             raise self.refuse(("search",), "search: needs `samples`, the number of settings to try.")
         if self.file.samples > 1 and not self.search:
             raise self.refuse(("samples",), "samples: needs a `search` to draw from.")
+        if self.file.objective == "match" and "monitor.against" in self.grid | self.search:
+            cause = "scores against different opponents cannot be ranked. Put one opponent under `set`."
+            raise self.refuse(self.paths["monitor.against"], f"monitor.against: {cause}")
         ranges = {key: self.range(key) for key, value in self.search.items() if _is_range(value)}
         written = {
             key: [ranges[key].low, ranges[key].high] if key in ranges else self.choices(key, value)
