@@ -1,6 +1,5 @@
 """Checks of the arguments, seeds and reset options that all the environments share."""
 
-import secrets
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -120,7 +119,3 @@ def read_start(rules: Rules, options: Mapping[str, Any] | None, num_games: int |
         read("to_move", 0, (), 0, players - 1, "a seat"),
         read("dice", [], (-1,), 1, 6, "a list of whole numbers"),
     )
-
-
-def fresh_seed() -> int:
-    return secrets.randbits(128)
