@@ -17,7 +17,6 @@ from shapes_env.records.record import RecordedGame
 from shapes_env.records.review import Judge
 from shapes_env.rendering.text import choice_text, move_text, rules_text, table_text
 from shapes_env.rules import GIVE, PAID_IN, Position, legal_actions
-from shapes_env.solver.core.costs import best_actions
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -119,7 +118,7 @@ class TerminalGame:
 
     def _hint(self, position: Position) -> None:
         values = self._judge.action_win_probabilities([position])[0, :, position.to_move]
-        best = int(best_actions(values))
+        best = int(self._judge.best_actions([position])[0])
         if self._judge.actions_are_exact([position])[0]:
             play = "perfect" if self._judge.source == "solution" else "equilibrium"
             say(f"Your win probability, with {play} play from here on:")

@@ -42,7 +42,8 @@ def _source(rules: Rules, review: Review) -> str:
         return f"They are estimates by the pretrained critic{caveat}."
     if review.exact:
         return "They are exact." if review.source == "solution" else "They are exact if all play on as optimal does."
-    return f"They come from the {review.source}. In rows marked ~ they are estimates, since a hand is too large for it."
+    causes = "a hand is too large for it" + ", or it did not settle there" * (review.source == "equilibrium")
+    return f"They come from the {review.source}. In rows marked ~ they are estimates, since {causes}."
 
 
 def _totals(review: Review) -> Table:

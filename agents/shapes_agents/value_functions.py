@@ -56,7 +56,7 @@ def _source(rules: Rules, players: Sequence[Policy], worth_solving: bool, thread
     if worth_solving:
         try:
             solution = solution_of(rules, threads=threads)
-            return ValueSource(solution.values, solution, precise=True)
+            return ValueSource(solution.estimates.values, solution, precise=True)
         except InputError as refusal:  # games that are longer than the trials showed, or too little memory
             warnings.warn(f"A critic's estimates stand in for the solution. {refusal}", stacklevel=1)
     critics = [player for player in players if isinstance(player, Agent)] + [pretrained(rules)]

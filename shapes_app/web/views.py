@@ -18,7 +18,6 @@ from shapes_env.rendering.rulebook import summary
 from shapes_env.rendering.text import choice_text, deed_text, rules_text, seat_names, status_text
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_env.rules import GIVE, Position, legal_actions
-from shapes_env.solver.core.costs import best_actions
 
 View = dict[str, Any]
 
@@ -134,7 +133,7 @@ def values_view(rules: Rules, position: Position, names: list[str], judge: Judge
     wins = judge.action_win_probabilities([position])[0, :, position.to_move]
     choices = [each | {"chance": float(wins[each["action"]])} for each in _choices(rules, position, names)]
     exact = bool(judge.actions_are_exact([position])[0])
-    return {"exact": exact, "source": judge.source, "best": int(best_actions(wins)), "choices": choices}
+    return {"exact": exact, "source": judge.source, "best": int(judge.best_actions([position])[0]), "choices": choices}
 
 
 def explorer_view(rules: Rules, position: Position, agent: Policy | None, judge: Judge) -> View:

@@ -8,12 +8,13 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.outcomes import ValueFunction, action_values
-from shapes_env.game.encoding import flags_of, observe
+from shapes_env.game.encoding import flags_of, hands_of, masks_of, observe
 from shapes_env.records.record import Record
 from shapes_env.rendering.text import choice_text, deed_text
 from shapes_env.rule_options import Rules
-from shapes_env.rules import Position, winner
-from shapes_env.solver.core.costs import TIE, action_costs, best_actions
+from shapes_env.rules import EXCHANGE_TRIANGLES, SQUARE, Position, winner
+from shapes_env.solver.core.costs import action_costs, best_actions, move_costs
+from shapes_env.solver.core.kernels.common import TIE
 from shapes_env.solver.core.solution import Solved, win_probability
 
 VERDICTS = {"blunder": 0.03, "mistake": 0.01, "inaccuracy": 0.002, "good": TIE}
@@ -36,7 +37,7 @@ class Judge:
 
     @classmethod
     def of(cls, solution: Solved) -> Self:
-        return cls(solution.rules, solution.values, solution)
+        return cls(solution.rules, solution.estimates.values, solution)
 
     @property
     def source(self) -> str:
@@ -44,12 +45,20 @@ class Judge:
         return "critic" if self.solution is None else self.solution.source
 
     def win_probabilities(self, positions: Sequence[Position]) -> Array:
-        """`(n, players)`, by seat. Finished games are allowed."""
-        probabilities = self._by_seat(self._rewards(self._observations(positions)), positions)
-        for row, position in enumerate(positions):
-            if (seat := winner(self.rules, position)) is not None:
-                probabilities[row] = np.arange(self.rules.num_players) == seat
-        return probabilities
+        """`(n, players)`, by seat: what the best move leads to, so a position and its hint have one figure.
+
+        Finished games are allowed.
+        """
+        options = self.action_win_probabilities(positions)
+        return self._with_results(options[np.arange(len(options)), self._best(positions, options)], positions)
+
+    def values(self, positions: Sequence[Position]) -> Array:
+        """The same with no look ahead. `action_win_probabilities` are means of these."""
+        return self._with_results(self._by_seat(self._rewards(self._observations(positions)), positions), positions)
+
+    def best_actions(self, positions: Sequence[Position]) -> Array:
+        """`(n,)`: the move to advise."""
+        return self._best(positions, self.action_win_probabilities(positions))
 
     def action_win_probabilities(self, positions: Sequence[Position]) -> Array:
         """`(n, actions, players)`: each seat's mean win probability after each action, or NaN where it is illegal."""
@@ -59,13 +68,35 @@ class Judge:
         """`(n,)`: whether each position's `win_probabilities` are exact, and not estimates."""
         if self.solution is None:
             return np.zeros(len(positions), np.bool_)
-        return self.solution.is_exact(self._observations(positions))
+        return self.solution.is_exact(self._observations(positions)) & self._is_settled(self.solution, positions)
 
     def actions_are_exact(self, positions: Sequence[Position]) -> Array:
         """`(n,)`: the same for all of its `action_win_probabilities`."""
         if self.solution is None:
             return np.zeros(len(positions), np.bool_)
-        return self.solution.actions_are_exact(self._observations(positions))
+        exact = self.solution.actions_are_exact(self._observations(positions))
+        return exact & self._is_settled(self.solution, positions)
+
+    def _is_settled(self, solution: Solved, positions: Sequence[Position]) -> Array:
+        """Whether `optimal` plays a best move. In a few positions of three, each choice makes another one better."""
+        observations = self._observations(positions)
+        costs = move_costs(solution, observations, solution.policy(observations, masks_of(self.rules, observations)))
+        return ~(costs > TIE)  # a finished game has NaN
+
+    def _best(self, positions: Sequence[Position], options: Array) -> Array:
+        """Where rounding decides which moves tie, `optimal` has the last word."""
+        rows, observations = np.arange(len(positions)), self._observations(positions)
+        own = options[rows, :, [position.to_move for position in positions]]
+        if self.solution is None:
+            return best_actions(own)
+        played = self.solution.policy(observations, masks_of(self.rules, observations))
+        return np.where(action_costs(own)[rows, played] <= TIE, played, best_actions(own))
+
+    def _with_results(self, probabilities: Array, positions: Sequence[Position]) -> Array:
+        for row, position in enumerate(positions):
+            if (seat := winner(self.rules, position)) is not None:
+                probabilities[row] = np.arange(self.rules.num_players) == seat
+        return probabilities
 
     def _rewards(self, observations: Array) -> Array:
         """`value`, with an estimate scaled so that its win probabilities add up to 1."""
@@ -74,10 +105,13 @@ class Judge:
         players = self.rules.num_players
         rough = win_probability(self.value(observations), players).clip(_LEAST_PROBABILITY)
         rewards: Array = (players * rough / rough.sum(axis=1, keepdims=True) - 1) / (players - 1)
+        lacks_one = hands_of(observations)[:, 0, SQUARE] == self.rules.goal - 1
+        can_win = lacks_one & (masks_of(self.rules, observations)[:, EXCHANGE_TRIANGLES] == 1)
+        rewards[can_win] = np.where(np.arange(players) == 0, 1, -1 / (players - 1))
         # Gifts are rare, so a critic knows them least. Such a position is worth what its best gift leads to.
         if (giving := flags_of(observations).any(axis=1)).any():
             options = action_values(self.rules, observations[giving], self._rewards)
-            rewards[giving] = options[np.arange(len(options)), np.nanargmax(options[:, :, 0], axis=1)]
+            rewards[giving] = options[np.arange(len(options)), best_actions(win_probability(options[:, :, 0], players))]
         return rewards
 
     def _observations(self, positions: Sequence[Position]) -> Array:
@@ -112,7 +146,7 @@ class ReviewedMove:
 
 @dataclass(frozen=True)
 class Account:
-    """One player's totals. `start + luck - cost + others_cost + residual` is `result`."""
+    """One player's totals. `start + luck - cost + others_cost + others_ties + residual` is `result`."""
 
     name: str
     start: float
@@ -121,6 +155,8 @@ class Account:
     cost: float
     others_cost: float
     """What the others' mistakes brought this player."""
+    others_ties: float
+    """What it brought this player that others chose one of two moves that were equally good for themselves."""
     residual: float
     """The judge's error: the sum of how far it put each position from what the best move there leads to."""
     result: float
@@ -150,19 +186,21 @@ class Review:
 def review_game(record: Record, judge: Judge) -> Review:
     positions, names = record.positions, record.labels
     probabilities, choices = judge.win_probabilities(positions), judge.action_win_probabilities(positions[:-1])
-    # `[mover, seat]`: what one player's rolls brought, and what their mistakes took, from each seat's side.
-    luck, lost = np.zeros((2, len(names), len(names)))
+    values, advice = judge.values(positions), judge.best_actions(positions[:-1]).tolist()
+    # `[mover, seat]`: what one player's rolls and ties brought, and what their mistakes took, from each seat's side.
+    luck, ties, lost = np.zeros((3, len(names), len(names)))
     residuals = np.zeros(len(names))
     exact_positions, exact_moves = judge.is_exact(positions), judge.actions_are_exact(positions[:-1])
     moves = []
     for index, (move, turn, options) in enumerate(zip(record.moves, record.turns, choices, strict=True)):
         seat, reached = move.before.to_move, probabilities[index + 1]
         own = options[:, seat]
-        best = move.action if action_costs(own)[move.action] <= TIE else int(best_actions(own))
-        given_away, surprise = options[best] - options[move.action], reached - options[move.action]
+        best = move.action if action_costs(own)[move.action] <= TIE else advice[index]
+        given_away, surprise = options[best] - options[move.action], values[index + 1] - options[move.action]
         lost[seat] += given_away
-        luck[seat] += 0 if move.throw is None else surprise
-        residuals += options[best] - probabilities[index] + (surprise if move.throw is None else 0)
+        ties[seat] += options[best] - options[advice[index]]
+        luck[seat] += surprise
+        residuals += reached - values[index + 1]
         moves.append(
             ReviewedMove(
                 turn=turn,
@@ -185,7 +223,8 @@ def review_game(record: Record, judge: Judge) -> Review:
             luck=float(luck[:, seat].sum()),
             cost=float(lost[seat, seat]),
             others_cost=float(lost[seat, seat] - lost[:, seat].sum()),
-            residual=float(residuals[seat]),
+            others_ties=float(ties[:, seat].sum() - ties[seat, seat]),
+            residual=float(residuals[seat] + ties[seat, seat]),
             result=float(probabilities[-1, seat]),
             own_luck=float(luck[seat, seat]),
             verdicts={word: sum((each.seat, each.verdict) == (seat, word) for each in moves) for word in _WORDS},

@@ -45,7 +45,7 @@ def reviewed(record, judge, capsys):
     totals = text.partition("The totals.")[2].partition("The number of errors.")[0]
     columns = np.array(re.findall(r"[-+]?\d+\.\d\d", totals), float).reshape(-1, len(record.players)).T
     for seat, (player, (start, *changes, result)) in enumerate(zip(review.players, columns, strict=True)):
-        total = player.start + player.luck - player.cost + player.others_cost + player.residual
+        total = player.start + player.luck - player.cost + player.others_cost + player.others_ties + player.residual
         assert total == pytest.approx(float(record.winner == seat), abs=1e-6)
         assert len(changes) >= 4
         assert start + sum(changes) == pytest.approx(result, abs=1e-9) == 100 * (record.winner == seat)

@@ -3,14 +3,11 @@
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.engine.outcomes import move_values
 from shapes_env.game.messages import action_name
 from shapes_env.game.policies import Policy
 from shapes_env.rules import EXCHANGE_TRIANGLES, GIVE
-from shapes_env.solver.core.solution import Solved, win_probability
-
-TIE = 1.5e-6
-"""A move this near the best costs nothing: `optimal` takes any within 1e-6, and float32 adds its rounding."""
+from shapes_env.solver.core.kernels.common import TIE
+from shapes_env.solver.core.solution import Solved
 
 
 def action_costs(win_probabilities: Array) -> Array:
@@ -25,8 +22,8 @@ def action_costs(win_probabilities: Array) -> Array:
 
 def move_costs(solution: Solved, observations: Array, actions: Array) -> Array:
     """The cost of one legal action in each of the movers' observations, with perfect play afterwards."""
-    costs: Array = action_costs(solution.action_win_probabilities(observations))[np.arange(len(actions)), actions]
-    return costs
+    costs: Array = action_costs(solution.estimates.action_win_probabilities(observations))
+    return costs[np.arange(len(actions)), actions]
 
 
 def mistake_kind(played: int, best: int) -> str:
@@ -38,23 +35,12 @@ def mistake_kind(played: int, best: int) -> str:
 def best_actions(win_probabilities: Array) -> Array:
     """The action to advise, from the mover's win probability after each one along the last axis.
 
-    It is the lowest-numbered that costs nothing, unless exchanging triangles wins for certain.
+    Moves tie once a game is as good as won or lost, and then the choice is for progress: a square if that costs
+    nothing, and else the lowest-numbered action that does, which is a roll before any other exchange.
     """
-    lowest = np.argmax(action_costs(win_probabilities) <= TIE, axis=-1)
-    return np.where(win_probabilities[..., EXCHANGE_TRIANGLES] >= 1 - TIE, EXCHANGE_TRIANGLES, lowest)
+    is_free = action_costs(win_probabilities) <= TIE
+    return np.where(is_free[..., EXCHANGE_TRIANGLES], EXCHANGE_TRIANGLES, is_free.argmax(axis=-1))
 
 
 def finishing_policy(solution: Solved) -> Policy:
-    """Perfect play as a person would want it shown: `optimal` is in no hurry, and this finishes a sure win."""
-    rules = solution.rules
-
-    def finishing(observations: Array, masks: Array) -> Array:
-        actions = solution.policy(observations, masks)
-        able = np.flatnonzero(masks[:, EXCHANGE_TRIANGLES] & (actions != EXCHANGE_TRIANGLES))
-        # Unlike the solution's Q-values, this needs no kernel that solving does not.
-        rewards = move_values(rules, observations[able], np.full(len(able), EXCHANGE_TRIANGLES), solution.values)
-        wins = win_probability(rewards[:, 0], rules.num_players) >= 1 - TIE
-        actions[able[wins]] = EXCHANGE_TRIANGLES
-        return actions
-
-    return finishing
+    return solution.policy

@@ -59,7 +59,7 @@ def losses_in(rules: Rules, observations: Array, frequencies: Array, costs: Arra
     by_played_and_best = np.stack([np.bincount(best, column, rules.num_actions) for column in lost.T])
     leading = hands_of(observations)[:, :, SQUARE].max(axis=1).astype(np.int64)
     costliest = []
-    mistakes = np.flatnonzero((costs > TIE / 2) & (lost > 0))
+    mistakes = np.flatnonzero((costs > TIE) & (lost > 0))
     for cell in mistakes[np.argsort(-lost.ravel()[mistakes])[:_COSTLIEST]]:
         row, played_action = divmod(int(cell), rules.num_actions)
         (me, other, *others), _, gift = position_of(rules, observations[row])

@@ -1,11 +1,22 @@
-"""What the kernels of both table sizes agree on: their constants, and where a hand is in a grid."""
+"""What the kernels of both table sizes agree on: their constants, the tie-break, and where a hand is in a grid."""
 
 from typing import Any, TypeAlias
+
+from numpy import float32
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined
 from shapes_env.engine.kernels.layout import hand_column
-from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE
+from shapes_env.rules import (
+    CIRCLE,
+    EXCHANGE_CIRCLES,
+    EXCHANGE_SQUARES,
+    EXCHANGE_TRIANGLES,
+    OCTAGON,
+    ROLL,
+    SQUARE,
+    TRIANGLE,
+)
 
 Index: TypeAlias = Any
 """A `grid.Index`."""
@@ -17,7 +28,19 @@ CERTAIN = 65_532
 """A probability of 1 as a uint16. Halves, thirds and quarters of it are whole numbers."""
 
 TIE = 2e-6
-"""Actions this close in reward, which is 1e-6 in win probability, count as equally good."""
+"""A move this near the best win probability costs nothing.
+
+Kernels apply it to rewards, whose scale is larger. That leaves room for rounding, so what they choose is within it.
+"""
+
+
+@inlined
+def best_action(q: Array, place: int) -> int:
+    """Of the rewards `q[action, place]` that tie for the best, the first in the order of `costs.best_actions`."""
+    enough = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place])) - float32(TIE)
+    action = EXCHANGE_CIRCLES if q[EXCHANGE_CIRCLES, place] >= enough else EXCHANGE_SQUARES
+    action = ROLL if q[ROLL, place] >= enough else action
+    return EXCHANGE_TRIANGLES if q[EXCHANGE_TRIANGLES, place] >= enough else action
 
 
 @inlined

@@ -13,7 +13,7 @@ from numpy import float32, uint8, uint64
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined, kernel
 from shapes_env.rules import ROLL
-from shapes_env.solver.core.kernels.common import CERTAIN, TIE, WINS, Index, locate
+from shapes_env.solver.core.kernels.common import CERTAIN, TIE, WINS, Index, best_action, locate
 
 Moves: TypeAlias = Any
 """A `three.tables.HandMoves`."""
@@ -109,24 +109,14 @@ def _choose_receivers(codes: Array, following: int, hand: int, shape: int, gifts
     bit = uint8(GIFT_BIT << shape)
     for last in range(gifts.shape[1]):
         code, gain = codes[following, hand, last], gifts[1, last] - gifts[0, last]
-        code = uint8(code | bit) if gain > float32(TIE) else code
-        codes[following, hand, last] = uint8(code & ~bit) if gain < float32(-TIE) else code
+        codes[following, hand, last] = uint8(code | bit) if gain > float32(TIE) else uint8(code & ~bit)
 
 
 @inlined
 def _choose_actions(codes: Array, following: int, hand: int, q: Array) -> None:
     for last in range(q.shape[1]):
-        code = codes[following, hand, last]
-        roll, circles, triangles, squares = q[0, last], q[1, last], q[2, last], q[3, last]
-        most = max(max(roll, circles), max(triangles, squares))
-        best = uint8(2) if triangles == most else uint8(3)
-        best = uint8(1) if circles == most else best
-        best = uint8(0) if roll == most else best
-        played = uint8(code & ACTION_BITS)
-        kept = triangles if played == 2 else squares
-        kept = circles if played == 1 else kept
-        kept = roll if played == 0 else kept
-        codes[following, hand, last] = code if kept >= most - float32(TIE) else uint8(code - played + best)
+        receivers = uint8(codes[following, hand, last] & ~uint8(ACTION_BITS))
+        codes[following, hand, last] = uint8(receivers | uint8(best_action(q, last)))
 
 
 @kernel
@@ -134,7 +124,7 @@ def back_up(turn: Turn, plays_best: bool, on_win: Array, after: Array, before: A
     """One player's rewards `before` a turn, from those `after` it, for some of the next player's hands.
 
     `on_win` is that player's reward if the mover wins, the next player or the last. With `plays_best` the rewards are
-    the mover's, and each choice in `turn.codes` that is not within TIE of the best is replaced first.
+    the mover's, and the best choices are written to `turn.codes` first.
     """
     moves, size = turn.moves, after.shape[2]
     q, gifts, shares = np.empty((4, size), np.float32), np.empty((2, size), np.float32), np.empty(size, np.float32)

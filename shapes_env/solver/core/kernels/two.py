@@ -13,7 +13,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import borrowing_kernel, inlined
 from shapes_env.engine.kernels.layout import Int
 from shapes_env.rules import CIRCLE, ROLL
-from shapes_env.solver.core.kernels.common import CERTAIN, TIE, WINS, Index, locate
+from shapes_env.solver.core.kernels.common import CERTAIN, WINS, Index, best_action, locate
 
 Spans: TypeAlias = Any
 """A `grid.Spans`."""
@@ -177,14 +177,11 @@ def update(
 
 @borrowing_kernel
 def choose_best(mover: Player, other: int, q: Array, actions: Array) -> None:
-    """Against one line of the other's, the lowest-numbered action within TIE of the best, `[own line, place]`."""
+    """Against one line of the other's, the best action, `[own line, place]`."""
     for own in range(len(actions)):
         _action_values(mover, own, other, q)
         for place in range(q.shape[1]):
-            enough = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place])) - float32(TIE)
-            action = 2 if q[2, place] >= enough else 3
-            action = 1 if q[1, place] >= enough else action
-            actions[own, place] = 0 if q[0, place] >= enough else action
+            actions[own, place] = best_action(q, place)
 
 
 @inlined
