@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from shapes_env.base.errors import InputError
 from shapes_env.base.progress import ignore, progress
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core import store
@@ -26,6 +27,9 @@ _PATIENCE = 4
 """Choices are fixed once this many rounds have not brought their changes down."""
 
 _ATTEMPTS = 3
+
+_MOST_EXPLOITABLE = 5e-4
+"""With its error. Choices that a best response gains more from are no equilibrium."""
 
 
 def solve_for_three(rules: Rules, caps: Caps | None = None, threads: int | None = None) -> Equilibrium:
@@ -49,6 +53,13 @@ def compute(rules: Rules, caps: Caps | None, threads: int) -> store.Entry:
         if (higher := _higher_caps(rules, tried, responder.octagons)) == tried:
             break
         tried = higher
+    if exploitability + error > _MOST_EXPLOITABLE:
+        remedy = "Choose other rules" if caps is None else "Raise the caps or leave them out"
+        raise InputError(
+            f"No equilibrium was found, so there is no `optimal`: against the solver's choices, a best response gains "
+            f"up to {exploitability + error:.2g}, and at most {_MOST_EXPLOITABLE} is allowed. "
+            f"{remedy}, or measure with `shapes exploit` or `shapes evaluate`."
+        )
     arrays = {"rewards": np.stack(own.values.rewards), "codes": own.choices[0].codes}
     return store.Entry(arrays, {"caps": asdict(tried), "exploitability": exploitability, "error_estimate": error})
 
