@@ -21,7 +21,7 @@ from shapes_env import exact
 from shapes_env.base.arrays import Array
 from shapes_env.base.intervals import Mean
 from shapes_env.engine.outcomes import ValueFunction, action_values
-from shapes_env.exact.quick import game_losses, grade_of
+from shapes_env.exact.quick import games_against_optimal, grade_of
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core.costs import action_costs
@@ -108,13 +108,13 @@ def rows_of(players: int, folder: Path) -> Iterator[list[str]]:
         waves = list(game_scores(rules, [policy, *[opponent] * (players - 1)], POOL[players], 0, source))
         raw, adjusted = by_seat(won for _, won, _ in waves), by_seat(without_luck for _, _, without_luck in waves)
         kinds: dict[str, tuple[Array, Callable[[Array], Interval]]] = {
-            "Raw": (raw, lambda match: raw_interval(mean_of(match))),
+            "Raw": (raw, lambda match: raw_interval([mean_of(match)])),
             "Adjusted": (adjusted, lambda match: adjusted_interval([mean_of(seat) for seat in match])),
         }
         true = None
         if isinstance(solution := source.solution, exact.Solution):
             true = exact.score(policy, goal=GOAL).score
-            losses = by_seat(game_losses(policy, solution, POOL[players], 0))
+            losses = by_seat(wave.measured for wave in games_against_optimal(policy, solution, POOL[players], 0))
             kinds["Quick grade"] = (0.5 - losses, partial(quick_interval, solution))
         for kind, (pool, interval_of) in kinds.items():
             yield [str(players), name, kind, *cells(pool, pool.mean() if true is None else true, interval_of)]

@@ -1,5 +1,6 @@
 """`shapes evaluate` and `shapes tournament`."""
 
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,11 +14,15 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_new
 
 if TYPE_CHECKING:
+    from shapes_env.engine.runner import Moves
     from shapes_training import Match
 
 MAX_SAVED_GAMES = 1000
 
 Raw = Annotated[bool, typer.Option("--raw", help="Skip the luck adjustment, and the solving that it needs.")]
+MaxCycles = Annotated[
+    int | None, typer.Option(metavar="N", help="Rounds after which a game is truncated. By default it suits the rules.")
+]
 
 
 def evaluate(
@@ -31,6 +36,7 @@ def evaluate(
     seed: options.Seed = 0,
     rule: options.RuleFlags = None,
     raw: Raw = False,
+    max_cycles: MaxCycles = None,
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for records of each match's first games.")
     ] = None,
@@ -45,10 +51,18 @@ def evaluate(
     saved = whole_number("--save-games", 10 if save_games is None else save_games, 1, MAX_SAVED_GAMES)
     from shapes_training.evaluation.matches import evaluate_each, matches_table
 
+    played: dict[int, list[Moves]] = defaultdict(list)
+
+    def keep(match: int, moves: "Moves") -> None:
+        played[match].append(moves.where(moves.games < saved))
+
+    count, watch = options.games_from(games), None if folder is None else keep
     with results_only():
-        matches = evaluate_each(agent, against or [], options.games_from(games), seed, luck_adjustment=not raw, **rules)
+        matches = evaluate_each(
+            agent, against or [], count, seed, luck_adjustment=not raw, max_cycles=max_cycles, watch=watch, **rules
+        )
         if folder is not None:
-            _save_games(matches, min(saved, matches[0].games), seed, folder)
+            _save_games(matches, played, min(saved, matches[0].games), folder)
     if json:
         # The first match's figures stand at the top too, for the usual case of one opponent.
         show_json(asdict(matches[0]) | {"matches": matches})
@@ -56,20 +70,17 @@ def evaluate(
         show(matches_table(matches))
 
 
-def _save_games(matches: list["Match"], count: int, seed: int, folder: Path) -> None:
-    from shapes_env.agents.loading import load_all
+def _save_games(matches: list["Match"], played: dict[int, list["Moves"]], count: int, folder: Path) -> None:
     from shapes_env.records.files import record_text
-    from shapes_env.records.record import record_games
+    from shapes_env.records.record import records_of
 
     def name(match: int, game: int) -> str:
         return f"match{match}-game{game:0{len(str(count))}}.json"
 
-    for number, match in enumerate(matches, 1):
-        rules, (own, other) = load_all([match.agent, match.against], **match.rules.as_dict())
-        others = rules.num_players - 1
-        records = record_games(rules, [own, *[other] * others], [match.agent, *[match.against] * others], count, seed)
-        for game, record in enumerate(records, 1):
-            write_new(with_folder(folder / name(number, game)), record_text(record).encode())
+    for index, match in enumerate(matches):
+        names = [match.agent, *[match.against] * (match.rules.num_players - 1)]
+        for game, record in enumerate(records_of(match.rules, names, count, played[index]), 1):
+            write_new(with_folder(folder / name(index + 1, game)), record_text(record).encode())
     note(f"Game records saved in {folder}: {count * len(matches):,}. The first is {name(1, 1)}.")
 
 
@@ -80,6 +91,7 @@ def tournament(
     seed: options.Seed = 0,
     rule: options.RuleFlags = None,
     raw: Raw = False,
+    max_cycles: MaxCycles = None,
     json: options.Json = False,
 ) -> None:
     """Play a match between each pair of agents, and give their scores and Elo ratings."""
@@ -92,7 +104,9 @@ def tournament(
         count = options.games_from(games)
         if count is None:
             count = default_games(load_all(agents, **rules)[0])
-        result = shapes_training.tournament(agents, count, seed, luck_adjustment=not raw, progress=True, **rules)
+        result = shapes_training.tournament(
+            agents, count, seed, luck_adjustment=not raw, max_cycles=max_cycles, progress=True, **rules
+        )
     if json:
         show_json(result)
     else:

@@ -34,6 +34,8 @@ class Mean:
         self.merge(Mean(len(samples), mean, float(squared.sum()), float((squared * deviations).sum())))
 
     def merge(self, other: "Mean") -> None:
+        if other.count == 0:
+            return
         total = self.count + other.count
         shift = other.value - self.value
         between = shift**2 * self.count * other.count / total

@@ -1,11 +1,14 @@
 """Whole games between policies, with rotating seats, a wave at a time so that memory stays constant."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.kernels.layout import TRUNCATED
 from shapes_env.engine.outcomes import after_moves
 from shapes_env.engine.runner import Moves, Runner
@@ -19,6 +22,11 @@ from shapes_env.rules import SQUARE
 
 WAVE = 15_360
 """A multiple of every table size, so that a wave has each seat equally often."""
+
+MOST_CYCLES = 20_000
+"""The highest limit that `max_cycles_for` gives."""
+
+_TIMES_THE_MEAN = 20
 
 Measure: TypeAlias = Callable[[Moves, Array], Array]
 """From some moves, and the first policy's seat in each game, to an amount, or a row of them, a game."""
@@ -41,15 +49,17 @@ def play_games(
     count: int,
     seed: int,
     measure: Measure | None = None,
-    max_cycles: int = MAX_CYCLES,
+    max_cycles: int | None = None,
     light: bool = False,
 ) -> Iterator[Wave]:
     """`lineup` is in playing order. Its first policy has the seat `game % players`.
 
+    Games stop after `max_cycles` rounds, which is `max_cycles_for(rules)` by default.
+
     `light` games are stepped by the kernel that lists outcomes. That is slower than `Runner`, but spares a first
     solve the compiling of `Runner`, which takes longer than the solve.
     """
-    rng = np.random.default_rng(seed)
+    rng, max_cycles = np.random.default_rng(seed), max_cycles or max_cycles_for(rules)
     for start in range(0, count, WAVE):
         games = min(WAVE, count - start)
         if light:
@@ -58,9 +68,18 @@ def play_games(
             yield _play_wave(GameStorage(games, rules, max_cycles), lineup, rng, measure)
 
 
-def affordable_games(rules: Rules, lineup: Sequence[Policy], turns: int) -> int:
+@cache
+def max_cycles_for(rules: Rules) -> int:
+    """A limit on rounds that suits the rules: 20 times a game between traders, and at least `MAX_CYCLES`."""
+    traders = [BuiltIn("trader", rules)] * rules.num_players
+    (trial,) = play_games(rules, traders, 60, seed=0, max_cycles=2 * MOST_CYCLES // _TIMES_THE_MEAN, light=True)
+    wanted = _TIMES_THE_MEAN * float(trial.turns.mean()) / rules.num_players
+    return min(MAX_CYCLES * math.ceil(wanted / MAX_CYCLES), MOST_CYCLES)
+
+
+def affordable_games(rules: Rules, lineup: Sequence[Policy], turns: int, max_cycles: int | None = None) -> int:
     """About how many games these players get through in so many turns."""
-    (trial,) = play_games(rules, lineup, 60, seed=0, light=True)
+    (trial,) = play_games(rules, lineup, 60, seed=0, max_cycles=max_cycles, light=True)
     return max(60, int(turns / max(trial.turns.mean(), 50)))
 
 

@@ -1,6 +1,6 @@
 """A grade from a sample of games, quick enough to take during training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
-from shapes_env.engine.playouts import play_games
+from shapes_env.engine.playouts import Wave, play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.game.policies import Policy
+from shapes_env.game.policies import Policy, probes, require_memoryless
 from shapes_env.solver.core.costs import move_costs
 from shapes_env.solver.core.results import QuickGrade
 from shapes_env.solver.solving import two_player_solution
@@ -32,27 +32,42 @@ def quick_grade(policy: AgentSpec, *, games: int = 30_000, seed: int = 0, **rule
     games, seed = whole_number("games", games, 2), whole_number("seed", seed, 0)
     rules, (player,) = load_all([policy], **rule_options)
     solution = two_player_solution(rules)
-    loss = Mean()
-    for losses in game_losses(player, solution, games, seed):
-        loss.add(losses)
-    return grade_of(loss, solution)
+    require_memoryless(player, rules, *probes(rules, games), may_sample=True)
+    return grade_games(games_against_optimal(player, solution, games, seed), solution)
 
 
-def game_losses(policy: Policy, solution: Solution, games: int, seed: int, light: bool = False) -> Iterator[Array]:
-    """The win probability that `policy` gives away in each game against `optimal`, a wave at a time."""
+def games_against_optimal(
+    policy: Policy, solution: Solution, games: int, seed: int, light: bool = False
+) -> Iterator[Wave]:
+    """What they measure is the win probability that `policy` gives away in each game."""
 
     def given_away(moves: Moves, seats: Array) -> Array:
         own = moves.by(seats)
         return np.bincount(own.games, move_costs(solution, own.observations, own.actions), len(seats))
 
-    lineup = [policy, solution.policy]
-    for wave in play_games(solution.rules, lineup, games, seed, given_away, light=light):
-        yield wave.measured
+    return play_games(solution.rules, [policy, solution.policy], games, seed, given_away, light=light)
 
 
-def grade_of(loss: Mean, solution: Solution) -> QuickGrade:
+def game_losses(policy: Policy, solution: Solution, games: int, seed: int, light: bool = False) -> Iterator[Array]:
+    return (wave.measured for wave in games_against_optimal(policy, solution, games, seed, light))
+
+
+def grade_games(waves: Iterable[Wave], solution: Solution) -> QuickGrade:
+    """From games that measure the win probability given away."""
+    loss, most_loss = Mean(), Mean()
+    for wave in waves:
+        loss.add(wave.measured)
+        most_loss.add(wave.measured + wave.truncated)  # the rest of an unfinished game could have thrown away a win
+    return grade_of(loss, solution, most_loss)
+
+
+def grade_of(loss: Mean, solution: Solution, most_loss: Mean | None = None) -> QuickGrade:
+    """Where some games are unfinished, `most_loss` is the worst that `loss` could have come to."""
+    most_loss = most_loss or loss
     score = max(0.0, 0.5 - loss.value)
     # A game not yet seen may have no mistake, or a slip that throws away a sure win.
-    less_loss, more_loss = margins(loss, lowest=0.0, highest=loss.value + 1)
+    less_loss, _ = margins(loss, lowest=0.0, highest=loss.value + 1)
+    _, more_loss = margins(most_loss, lowest=0.0, highest=most_loss.value + 1)
+    more_loss += most_loss.value - loss.value
     error = solution.error_estimate
     return QuickGrade(score, score_interval(score, more_loss + error, less_loss + error))

@@ -27,7 +27,7 @@ _ILLEGAL_TOLERANCE = 1e-6
 # bfloat16 rounds each number by up to 0.4%, and a softmax may round more than once.
 _BFLOAT16_SUM_TOLERANCE = 2e-2
 
-_PROBES = 4096
+_FEWEST_PROBES, _MOST_PROBES = 256, 4096
 _BATCH_TOLERANCE = 1e-3
 """Rounding depends on the batch, and may tip a near tie. On average it moves less of a row's probability than this."""
 _TRIALS = 8
@@ -177,14 +177,15 @@ def probabilities(answer: Array, rules: Rules) -> Array:
     return np.eye(rules.num_actions)[answer] if answer.ndim == 1 else answer
 
 
-def probes(rules: Rules) -> tuple[Array, Array]:
-    """Observations and masks of varied positions, the same ones every time."""
+def probes(rules: Rules, games: int = _MOST_PROBES) -> tuple[Array, Array]:
+    """Observations and masks of varied positions, the same ones every time. Checking a few `games` takes fewer."""
+    count = min(max(games, _FEWEST_PROBES), _MOST_PROBES)
     rng = np.random.default_rng(0)
     many = max(10, 2 * max(rules.prices))
-    hands = rng.integers(0, [many, many, rules.goal, 1], (rules.num_players, _PROBES, HAND_SIZE))
+    hands = rng.integers(0, [many, many, rules.goal, 1], (rules.num_players, count, HAND_SIZE))
     observations = observations_of(rules, *hands)
     if rules.gifts_are_chosen:  # in every other row, a card that the mover holds is waiting
-        rows, shapes = np.arange(0, _PROBES, 2), rng.integers(0, 3, _PROBES // 2)
+        rows, shapes = np.arange(0, count, 2), rng.integers(0, 3, (count + 1) // 2)
         flags_of(observations)[rows, shapes] = hands_of(observations)[rows, 0, shapes] > 0
     return observations, masks_of(rules, observations)
 

@@ -122,23 +122,31 @@ class RecordedGame:
 
 
 def record_games(rules: Rules, lineup: Sequence[Policy], names: Sequence[str], count: int, seed: int) -> list[Record]:
-    """The first `count` games of a match, seated as in `play_games`. `count` fits in one of its waves."""
+    """Play a match of `count` games, which fits in one wave of `play_games`."""
+    batches: list[Moves] = []
+
+    def keep(moves: Moves, seats: Array) -> Array:
+        batches.append(moves)
+        return np.zeros(1)
+
+    (_,) = play_games(rules, lineup, count, seed, keep)
+    return records_of(rules, names, count, batches)
+
+
+def records_of(rules: Rules, names: Sequence[str], count: int, batches: Sequence[Moves]) -> list[Record]:
+    """The first `count` games of a match, from all their moves. `names` are its lineup's."""
     played: list[list[Move]] = [[] for _ in range(count)]
     positions = [opening(rules)] * count
-
-    def note(moves: Moves, seats: Array) -> Array:
+    for moves in batches:
         for game, action, drawn in zip(
             moves.games.tolist(), moves.actions.tolist(), moves.throws.tolist(), strict=True
         ):
             before = positions[game]
             played[game].append(Move(before, action, _throw(rules, before, drawn) if action == ROLL else None))
             positions[game] = position_after(rules, played[game][-1])
-        return np.zeros(1)
-
-    (wave,) = play_games(rules, lineup, count, seed, note)
     return [
-        Record(rules, _names([names[(seat - first) % len(names)] for seat in range(len(names))]), tuple(moves))
-        for first, moves in zip(wave.seats.tolist(), played, strict=True)
+        Record(rules, _names([names[(seat - first) % len(names)] for seat in range(len(names))]), tuple(its_moves))
+        for first, its_moves in enumerate(played)
     ]
 
 

@@ -46,6 +46,20 @@ def test_evaluate_saves_games_that_can_be_reviewed(shapes, tmp_path):
     assert [player["result"] for player in review["players"]] == [seat == records[0].winner for seat in range(3)]
 
 
+def test_the_saved_games_of_a_sampling_policy_are_those_that_were_played(shapes, tmp_path):
+    (tmp_path / "coin.py").write_text(
+        "import numpy as np\n"
+        "rng = np.random.default_rng()\n"
+        "def policy(observations, masks):\n"
+        "    return np.where(masks[:, 2] & (rng.random(len(masks)) < 0.2), 2, 0)\n"
+    )
+    match = (f"{tmp_path}/coin.py:policy", "--against", "roller", "--rule", "goal=4", "--games", 200, "--raw", "--json")
+    played = json.loads(shapes("evaluate", *match, "--save", "kept", "--save-games", 200).stdout)
+    records = [read_record(path) for path in sorted((tmp_path / "kept").iterdir())]
+    assert np.mean([record.players[record.winner] != "roller" for record in records]) == pytest.approx(played["score"])
+    assert np.mean([record.turns[-1] for record in records]) == pytest.approx(played["mean_turns"])
+
+
 def test_an_impossible_record_is_refused_with_its_turn(shapes, tmp_path):
     (tmp_path / "bad.json").write_text(STORED.read_text().replace("[5, 3]", "[5, 7]"))
     assert "bad.json, line 12, turn 5" in shapes("review", "bad.json", "--gif", "game.gif", status=2).stderr

@@ -23,12 +23,12 @@ def share_holding(true, intervals):
 
 @pytest.fixture(scope="module")
 def slipper():
-    """Perfect, but for throwing away most of about one game in 200."""
+    """Perfect, but for throwing away most of about one game in 500."""
     solution = exact.solve(goal=GOAL)
 
     def policy(observations, masks):
-        costs = np.nan_to_num(action_costs(solution.action_win_probabilities(observations)))
-        rate = 0.05 * (costs.max(axis=1, keepdims=True) > 0.5)
+        costs = np.nan_to_num(action_costs(solution.estimates.action_win_probabilities(observations)))
+        rate = 0.1 * (costs.max(axis=1, keepdims=True) > 0.5)
         actions = np.eye(masks.shape[1])
         return (1 - rate) * actions[solution.policy(observations, masks)] + rate * actions[costs.argmax(axis=1)]
 
@@ -78,7 +78,7 @@ def simulated_ratings(elos, games, rng):
     for i, j in combinations(range(len(elos)), 2):
         wins = rng.binomial(games, 1 / (1 + 10 ** ((elos[j] - elos[i]) / 400)))
         interval = tuple(binomtest(wins, games).proportion_ci(method="exact"))
-        matches[i, j] = SimpleNamespace(score=wins / games, interval=interval, games=games, rules=Rules())
+        matches[i, j] = SimpleNamespace(score=wins / games, interval=interval, games=games, truncated=0, rules=Rules())
     return fit_ratings(len(elos), matches)
 
 

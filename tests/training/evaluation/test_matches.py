@@ -1,9 +1,12 @@
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from shapes_env import InputError, exact
-from shapes_training import evaluate, tournament
+from shapes_env.engine.playouts import Wave
+from shapes_env.exact.quick import grade_games
+from shapes_training import evaluate, exploit, tournament
 
 
 def width(interval):
@@ -25,6 +28,71 @@ def test_the_seed_decides_a_match():
 def test_a_truncated_game_is_shared_evenly():
     match = evaluate("trader", "trader", 7, num_players=4, max_cycles=2)
     assert (match.score, match.truncated, match.mean_turns, match.games) == (0.25, 7, 8, 7)
+    assert match.interval == (0, 1)
+    assert "raise --max-cycles" in str(match)
+
+
+def test_the_limit_on_rounds_suits_the_rules():
+    match = evaluate("trader", "roller", 2000, goal=30, doubles="perilous", luck_adjustment=False)
+    assert match.truncated == 0
+    assert match.interval[0] < 0.96 < match.interval[1]
+    assert evaluate("trader", games=1).max_cycles == 500
+
+
+@pytest.mark.parametrize("luck_adjustment", [False, True])
+def test_intervals_hold_the_true_score_however_many_games_are_truncated(luck_adjustment):
+    true = exact.score("trader", "roller", goal=3).score
+    match = evaluate("trader", "roller", 20_000, goal=3, max_cycles=6, luck_adjustment=luck_adjustment)
+    assert match.score < true - 0.02
+    assert match.interval[0] < true < match.interval[1]
+
+
+def test_ratings_allow_for_truncated_games():
+    agents, options = ["trader", "roller", "roller", "roller"], {"goal": 3, "luck_adjustment": False}
+    whole, cut = (tournament(agents, 5000, max_cycles=rounds, **options) for rounds in (None, 6))
+    assert (whole.truncated, "raise --max-cycles" in str(cut)) == (0, True)
+    assert cut.ratings[0].elo < whole.ratings[0].interval[0] < whole.ratings[0].interval[1] < cut.ratings[0].interval[1]
+
+
+def test_a_quick_grade_allows_for_what_unfinished_games_could_still_lose():
+    truncated = np.arange(10_000) < 1000
+    wave = Wave(seats=None, rewards=None, truncated=truncated, turns=None, measured=np.full(10_000, 0.1))
+    low, high = grade_games([wave], exact.solve(goal=3)).interval
+    assert (low, high) == pytest.approx((0.294, 0.4), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda policy: evaluate(policy, games=10, goal=3),
+        lambda policy: evaluate("trader", policy, goal=3),
+        lambda policy: tournament(["trader", "roller", policy], goal=3),
+        lambda policy: exploit(policy, goal=3),
+        lambda policy: exact.quick_grade(policy, goal=3),
+    ],
+)
+def test_a_policy_with_a_memory_is_refused(measure):
+    seen = {}
+
+    def policy(observations, masks):
+        before = seen.get(len(masks), observations)
+        seen[len(masks)] = observations
+        return np.where(masks[:, 2] & ((observations[:, 1] > before[:, 1]) | (observations[:, 1] >= 6)), 2, 0)
+
+    with pytest.raises(InputError, match="keep no state"):
+        measure(policy)
+
+
+def test_a_policy_that_scales_its_observations_or_draws_its_actions_gets_its_true_score():
+    rng = np.random.default_rng(0)
+
+    def policy(observations, masks):
+        observations /= 10
+        return np.where(masks[:, 2] & (rng.random(len(masks)) < 0.5), 2, 0)
+
+    true = exact.score(lambda _, masks: np.eye(4)[0] / 2 + np.eye(4)[2 * masks[:, 2]] / 2, goal=3).score
+    for low, high in (evaluate(policy, "optimal", 3000, goal=3).interval, exact.quick_grade(policy, goal=3).interval):
+        assert low < true < high < low + 0.02
 
 
 def test_a_single_game_has_a_wide_interval():

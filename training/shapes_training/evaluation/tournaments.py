@@ -16,7 +16,7 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.game.policies import name_of
 from shapes_env.rendering.text import printable, rules_text
 from shapes_env.rule_options import Rules
-from shapes_training.evaluation.matches import LONGEST_NAME, Match, evaluate
+from shapes_training.evaluation.matches import LONGEST_NAME, Match, match_player, truncation_note
 
 _ELO = 400 / math.log(10)
 _LEAST_PROBABILITY = 1e-6
@@ -51,6 +51,8 @@ class Tournament(Displayed):
             diagonal is None.
         ratings: In the order of `agents`.
         games: How many games each pairing played.
+        truncated: How many games in all reached `max_cycles` with no winner. The intervals allow for either result.
+        max_cycles: The limit on a game's rounds.
     """
 
     rules: Rules
@@ -58,6 +60,8 @@ class Tournament(Displayed):
     scores: list[list[float | None]]
     ratings: list[Rating]
     games: int
+    truncated: int
+    max_cycles: int
 
     def describe(self) -> list[Block]:
         order = sorted(range(len(self.agents)), key=lambda index: -self.ratings[index].elo)
@@ -73,30 +77,38 @@ class Tournament(Displayed):
                 ]
             )
         title = f"{rules_text(self.rules)}. Each score is the share of {self.games:,} games that the row's agent won."
+        if self.truncated:
+            title += "\n" + truncation_note(self.max_cycles)
         return [Table(title, ["agent", "Elo", "95% interval", *(f"vs {rank + 1}" for rank in range(len(order)))], rows)]
 
 
-def tournament(agents: Sequence[AgentSpec], games: int = 100_000, seed: int = 0, **options: Any) -> Tournament:
+def tournament(
+    agents: Sequence[AgentSpec],
+    games: int = 100_000,
+    seed: int = 0,
+    *,
+    luck_adjustment: bool = True,
+    max_cycles: int | None = None,
+    progress: bool = False,
+    **rule_options: Any,
+) -> Tournament:
     """Play a round robin, and fit ratings to it. With three or more players, each agent plays a table of each other.
 
     Args:
         agents: From 2 to 100 policies, runs, or agents' names or paths.
         games: How many each pairing plays.
         seed: Decides all matches. Each gets dice of its own.
-        **options: `luck_adjustment`, `max_cycles`, `progress` and rule options, as for `evaluate`.
+        **rule_options: These, `luck_adjustment`, `max_cycles` and `progress` are as for `evaluate`.
     """
     if isinstance(agents, str) or not 2 <= len(agents) <= 100:
         raise InputError("A tournament needs from 2 to 100 agents.")
-    settings = {key: options.pop(key) for key in ("luck_adjustment", "max_cycles", "progress") if key in options}
-    rules, policies = load_all(agents, **options)
+    rules, policies = load_all(agents, **rule_options)
     names = [spec if isinstance(spec, str) else name_of(policy) for spec, policy in zip(agents, policies, strict=True)]
     count, players = len(policies), rules.num_players
     pairs = combinations(range(count), 2) if players == 2 else permutations(range(count), 2)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    matches = {
-        (i, j): evaluate(policies[i], policies[j], games, int(rng.integers(2**62)), **settings, **rules.as_dict())
-        for i, j in pairs
-    }
+    play = match_player(rules, policies, games, luck_adjustment, max_cycles, progress)
+    matches = {(i, j): play([policies[i], *[policies[j]] * (players - 1)], int(rng.integers(2**62))) for i, j in pairs}
     scores: list[list[float | None]] = [[None] * count for _ in range(count)]
     for (i, j), match in matches.items():
         scores[i][j] = match.score
@@ -105,7 +117,8 @@ def tournament(agents: Sequence[AgentSpec], games: int = 100_000, seed: int = 0,
 
     elos, lows, highs = (column.tolist() for column in fit_ratings(count, matches))
     ratings = [Rating(name, elo, (low, high)) for name, elo, low, high in zip(names, elos, lows, highs, strict=True)]
-    return Tournament(rules, names, scores, ratings, matches[0, 1].games)
+    truncated = sum(match.truncated for match in matches.values())
+    return Tournament(rules, names, scores, ratings, matches[0, 1].games, truncated, matches[0, 1].max_cycles)
 
 
 def fit_ratings(count: int, matches: Mapping[tuple[int, int], Match]) -> tuple[Array, Array, Array]:
@@ -118,7 +131,8 @@ def fit_ratings(count: int, matches: Mapping[tuple[int, int], Match]) -> tuple[A
     first = next(iter(matches.values()))
     games, players = first.games, first.rules.num_players
     scores = np.array([match.score for match in matches.values()])
-    observed = _head_to_head(scores, players)
+    truncated = np.array([match.truncated for match in matches.values()]) / games
+    if_lost, if_won = (_head_to_head((scores + (won - 1 / players) * truncated).clip(0, 1), players) for won in (0, 1))
     lows, highs = _head_to_head(np.array([match.interval for match in matches.values()]), players).T
     # Half a game for each side keeps a clean sweep's rating finite.
     smoothed = _head_to_head((scores * games + 0.5) / (games + 1), players)
@@ -126,12 +140,12 @@ def fit_ratings(count: int, matches: Mapping[tuple[int, int], Match]) -> tuple[A
 
     floor = min(_LEAST_PROBABILITY, 0.1 / games)
     # A score near 0 or 1 has little room on that side. A sum of such scores has more, as its skew wears off.
-    least_reach = np.sqrt(np.maximum((highs - observed) * (observed - lows), 0))
+    least_reach = np.sqrt(np.maximum((highs - if_won) * (if_lost - lows), 0))
 
     def refit(slope: Array) -> Array:
         """The ratings once the scores have moved, together, as far up this slope as their intervals allow."""
-        # The smoothing is a bias, which more opponents do not average out. So it must not hold an end back.
-        starts = np.where(slope > 0, np.maximum(observed, smoothed), np.minimum(observed, smoothed))
+        # Smoothing and truncation are biases, which more opponents do not average out. They must not hold an end back.
+        starts = np.where(slope > 0, np.maximum(if_won, smoothed), np.minimum(if_lost, smoothed))
         reach = np.where(slope > 0, np.maximum(highs - starts, least_reach), np.minimum(lows - starts, -least_reach))
         # Independent errors add in squares, so each score goes only a part of the way.
         effects = np.abs(slope * reach)
