@@ -9,6 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from shapes_env.agents.foreign.onnx_file import METADATA_KEY
+from shapes_env.agents.identity import shareable_provenance
 from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.forward import Layer
 from shapes_env.base.arrays import Array
@@ -23,6 +24,9 @@ from shapes_env.rules import GIVE, PAID_IN
 # Old enough for any runtime in use. The operator set of 2022 goes with IR version 8.
 _OPSET, _IR_VERSION = 17, 8
 
+_MARGIN = 17
+"""This far below a legal logit, an illegal one takes less of the softmax than float32 can tell."""
+
 
 def write_onnx(agent: Agent, path: Path) -> None:
     """The graph takes `observations`, and gives `actions`, `probabilities` and `values`."""
@@ -32,9 +36,7 @@ def write_onnx(agent: Agent, path: Path) -> None:
     features = graph.add("Clip", "features", unclipped, zero, graph.constant("one", np.array(1)))
     legal = _legal_actions(graph, rules)
     logits = graph.network("logits", features, agent.actor, agent.activation)
-    masked = graph.add("Where", "masked_logits", legal, logits, graph.constant("never", np.array(-np.inf)))
-    graph.add("ArgMax", "actions", masked, axis=1, keepdims=0)
-    graph.add("Softmax", "probabilities", masked, axis=1)
+    _choose(graph, logits, legal)
     if agent.critic_gives_logits:
         critic_logits = graph.network("critic_logits", features, agent.critic, agent.activation)
         loss = np.array(1 / (rules.num_players - 1))
@@ -71,25 +73,35 @@ def _metadata(agent: Agent) -> dict[str, Any]:
         "version": ONNX_VERSION,
         "rules": agent.rules.as_dict(),
         "trained_for": {"rules": games.main.as_dict(), "games": games.lists()},
-        "provenance": dict(agent.provenance),
+        "provenance": shareable_provenance(agent.provenance),
     }
 
 
+def _choose(graph: "_Graph", logits: str, legal: str) -> None:
+    """Adds `actions` and `probabilities`. An infinite or huge logit would use up the whole range of a quantiser."""
+    allowed = graph.add("Cast", "allowed", legal, to=TensorProto.FLOAT)
+    lowest = graph.add("ReduceMin", "lowest_logit", logits, axes=[1])
+    floor = graph.add("Sub", "below_lowest", lowest, graph.constant("margin", np.array(_MARGIN)))
+    masked = graph.add("Mul", "masked_logits", graph.add("Sub", "positive_logits", logits, floor), allowed)
+    graph.add("ArgMax", "actions", masked, axis=1, keepdims=0)
+    graph.add("Mul", "probabilities", graph.add("Softmax", "softmax", masked, axis=1), allowed)
+
+
 def _legal_actions(graph: "_Graph", rules: Rules) -> str:
-    """Adds the mask. It only compares, since a quantiser would round the result of a matrix product."""
+    """Adds the mask. It only compares, and halfway between two counts, since a quantiser rounds."""
     # An action that costs nothing asks for 0 cards, of whichever shape.
     columns, prices = np.zeros(rules.num_actions, np.int64), np.zeros(rules.num_actions)
     for action, shape in PAID_IN.items():
         columns[action], prices[action] = hand_column(0, shape), rules.prices[shape]
     held = graph.add("Gather", "held", "observations", graph.constant("paid_in", columns, np.int64), axis=1)
-    affordable = graph.add("GreaterOrEqual", "affordable", held, graph.constant("prices", prices))
+    affordable = graph.add("Greater", "affordable", held, graph.constant("almost_the_prices", prices - 0.5))
     if not rules.gifts_are_chosen:
         return affordable
 
     flag_columns = graph.constant("flag_columns", flags_of(np.arange(rules.observation_size)), np.int64)
     flags = graph.add("Gather", "flags", "observations", flag_columns, axis=1)
     highest_flag = graph.add("ReduceMax", "highest_flag", flags, axes=[1])
-    owes_gift = graph.add("Greater", "owes_gift", highest_flag, graph.constant("no_flag", np.array(0)))
+    owes_gift = graph.add("Greater", "owes_gift", highest_flag, graph.constant("half", np.array(0.5)))
     is_gift = graph.constant("is_gift", np.arange(rules.num_actions) > GIVE, np.bool_)
     return graph.add("And", "legal", affordable, graph.add("Equal", "in_turn", owes_gift, is_gift))
 

@@ -9,18 +9,21 @@ import re
 import traceback
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from shapes_env.agents.foreign.fit import NAME_THE_GAME, ForeignModel
 from shapes_env.agents.foreign.user_code import import_policy
 from shapes_env.agents.heuristic import Heuristic
 from shapes_env.agents.specs import NAMES, Spec
 from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
 from shapes_env.base.option_kinds import like
-from shapes_env.game.policies import Policy, rules_for, under, untrained_note
-from shapes_env.rule_options import Rules
+from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import Policy, name_of, rules_for, rules_of, under, untrained_note
+from shapes_env.rule_options import OPTIONS, Rules
 
 if TYPE_CHECKING:
     from shapes_env.agents.network.agent import Agent
@@ -52,11 +55,32 @@ def load_for(spec: AgentSpec, rules: Rules) -> Policy:
 
 
 def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
-    """The rules of one table, and its players. The first agent that records rules supplies the defaults."""
+    """The rules of one table, and its players. Agents that record rules supply the options that are left out."""
     rules_for([], **options)  # refuse bad options before any file is opened
     opened = [_opened(spec) for spec in specs]
     rules = rules_for(opened, **options)
+    named = {name for name, value in options.items() if value is not None}
+    _check_agreed([each for each in opened if not isinstance(each, Spec)], rules, named)
     return rules, [_seated(each, rules) for each in opened]
+
+
+def _check_agreed(policies: Sequence[Policy], rules: Rules, named: set[str]) -> None:
+    """Refuse to pick a game for the user: between those of two agents, or for a model that records none."""
+    recorded = [(name_of(policy), own) for policy in policies if (own := rules_of(policy))]
+    left_out = [name for name in OPTIONS if name not in named and (name != "gift" or rules.num_players > 2)]
+    for other, own in recorded[1:]:
+        if differing := [name for name in left_out if getattr(own, name) != getattr(rules, name)]:
+            first, second = ([GameMix.of(each).words(name) for name in differing] for each in (rules, own))
+            flags = " ".join(f"--rule {words}" for words in first)
+            raise InputError(
+                f"{recorded[0][0]} was made for {', '.join(first)}, and {other} for {', '.join(second)}. "
+                f"Name the game, as in {', '.join(first)} (on the command line, {flags})."
+            )
+    if named <= {"num_players"}:  # a model's spaces give that much away
+        for policy in policies:
+            if isinstance(inspect.unwrap(policy), ForeignModel) and rules_of(policy) is None:
+                under(policy, rules)  # spaces that do not fit say more
+                raise InputError(f"{name_of(policy)} does not record its game. Name it, {NAME_THE_GAME}.")
 
 
 def names_no_game(spec: str) -> bool:
@@ -134,19 +158,26 @@ def _from_outside(spec: Spec) -> Policy:
         raise InputError(f"Unknown agent {str(path)!r}: it is no name and no file. {suggestion(path, NAMES)}")
     if path.suffix == ".py":
         raise InputError(f"Name the policy in that file, as in {path}:policy.")
-    if path.suffix.lower() == ".zip" and path.is_file():
+    if path.is_file() and (path.suffix.lower() == ".zip" or _starts_as_a_zip(path)):
         from shapes_env.agents.foreign.sb3_file import read_sb3
 
-        settings = _settings(spec, {"sample": False, "illegal_action": None, "vecnormalize": None})
+        settings = _settings(spec, {"sample": False, "illegal_action": None, "vecnormalize": None, "trust": False})
         settings["vecnormalize"] = spec.vecnormalize
-        return read_sb3(path, **settings)
+        return read_sb3(path, str(spec), **settings)
     if path.suffix.lower() == ".onnx" and path.is_file():
         from shapes_env.agents.foreign.onnx_file import OnnxPolicy
 
-        return OnnxPolicy(path, **_settings(spec, {"sample": False, "illegal_action": None}))
+        return OnnxPolicy(path, str(spec), **_settings(spec, {"sample": False, "illegal_action": None}))
     if path.is_dir() and not (path / AGENT_FILE).exists():
         raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
     return replace(_agent(spec, path / AGENT_FILE if path.is_dir() else path), name=str(path))
+
+
+def _starts_as_a_zip(path: Path) -> bool:
+    """SB3 adds `.zip` only to a name that has no dot."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+    return False
 
 
 def _agent(spec: Spec, path: Path) -> "Agent":

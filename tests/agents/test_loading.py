@@ -86,6 +86,16 @@ def test_a_bad_spec_is_refused_with_its_cause(tmp_path, monkeypatch, spec, messa
         load(spec)
 
 
+def test_agents_of_different_games_meet_only_in_a_game_that_is_named():
+    short, long = load("pretrained", goal=3), load("pretrained", goal=5)
+    for agents, first in (((short, long), 3), ((long, short), 5)):
+        for options in ({}, {"num_players": 2}, {"shortfall": "spill"}):
+            with pytest.raises(InputError, match=f"Name the game, as in goal={first} .* --rule goal={first}"):
+                evaluate(*agents, games=10, **options)
+        assert evaluate(*agents, games=10, goal=4).rules.goal == 4
+    assert evaluate(short, load("pretrained", goal=3, gift="next"), games=10).rules.goal == 3
+
+
 def test_loading_changes_no_generator():
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002

@@ -38,6 +38,12 @@ from .stored import FIXTURES, expected_in, positions
 )
 def test_a_stored_model_plays_as_it_did(folder, file, rules):
     path, expected = FIXTURES / folder / file, expected_in(folder)
+    if file == "model.zip":  # these have no stamp
+        with pytest.raises(InputError, match=r"name it \S+model.zip,vecnormalize=false .* --rule goal="):
+            shapes_agents.load(path, **rules)
+        path = f"{path},vecnormalize=false"
+        with pytest.raises(InputError, match="does not record its game"):
+            shapes_agents.load(path)
     assert shapes_agents.load(path, **rules)(*positions(expected)).tolist() == expected["actions"]
     if folder != "sb3-dqn-v1":  # it has action values, and no probabilities
         probabilities = shapes_agents.load(f"{path},sample=true", **rules)(*positions(expected))

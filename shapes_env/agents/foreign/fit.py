@@ -2,11 +2,10 @@
 
 Its `illegal_action` says how it was trained. With "mask" it never had that choice, and takes its best legal action.
 With "roll" its environment played the first legal action instead, and the network may have learned to rely on that.
+None stands for a model that does not record which, and of which nobody has said it.
 """
 
-import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,13 +15,18 @@ from shapes_env.game.encoding import MAX_COUNT, flags_of, masks_of, observations
 from shapes_env.rule_options import MAX_PLAYERS, Rules
 from shapes_env.rules import CIRCLE, TRIANGLE
 
-_PROBES = 256
-
 TABLES = [Rules(players, gift=gift) for players in range(2, MAX_PLAYERS + 1) for gift in ("choose", "next")]
 """One for each pair of spaces that the game can have."""
 
-NO_MEMORY = "cannot be played or graded: a policy is asked about single positions, without the moves that led there."
 OWN_FUNCTION = "Write a function policy(observations, masks) that plays as it does, and give that instead."
+RECURRENT = "is recurrent, and a policy gets single positions, without the moves that led there."
+NAME_THE_GAME = "as in goal=9 (on the command line, --rule goal=9)"
+
+_PROBES = 256
+
+
+class ForeignModel:
+    """A model that is played only in a game that it records in `rules`, or that the user names."""
 
 
 def probes(rules: Rules) -> tuple[Array, Array]:
@@ -36,18 +40,16 @@ def probes(rules: Rules) -> tuple[Array, Array]:
     return observations, masks_of(rules, observations)
 
 
-def check_spaces(
-    name: str,
-    observations: object,
-    actions: object,
-    fits: Callable[[Rules], bool],
-    rules: Rules,
-    shape: Sequence[object] = (),
-) -> None:
-    """Refuse a model with other spaces than those of `rules`, naming both, and any table that it does fit.
+def how_to_add(spec: str | None, **settings: object) -> str:
+    """The words that add settings to a file's `spec` or, where that is None, to a call."""
+    if spec is None:
+        return "pass " + ", ".join(f"{key}={value!r}" for key, value in settings.items())
+    written = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.items()}
+    return f"name it {spec}" + "".join(f",{key}={value}" for key, value in written.items())
 
-    `shape` is that of one of the model's observations.
-    """
+
+def check_spaces(name: str, observations: object, actions: object, fits: Callable[[Rules], bool], rules: Rules) -> None:
+    """Refuse a model with other spaces than those of `rules`, naming both, and any table that it does fit."""
     if fits(rules):
         return
     hint = ""
@@ -59,19 +61,11 @@ def check_spaces(
     own = " ".join(f"observations {observations!s:.200} and actions {actions!s:.200}".split())
     raise InputError(
         f"{name} has {own}. Shapes for {rules.num_players} players has observations "
-        f"Box(0, {MAX_COUNT}, ({rules.observation_size},), float32) and actions Discrete({rules.num_actions})."
-        f"{hint}{stacking_hint(shape, rules.observation_size)}"
+        f"Box(0, {MAX_COUNT}, ({rules.observation_size},), float32) and actions Discrete({rules.num_actions}).{hint}"
     )
 
 
-def stacking_hint(shape: Sequence[object], observation_size: int) -> str:
-    """A sentence to append, if `shape` holds several observations. Only a hint: two frames look like four players."""
-    frames, rest = divmod(math.prod(size for size in shape if isinstance(size, int)), observation_size)
-    return f" If it sees a stack of {frames} frames, it {NO_MEMORY}" if frames > 1 and not rest else ""
-
-
 def check_masking(illegal_action: str | None) -> str | None:
-    """None stands for a setting that was not given."""
     return None if illegal_action is None else one_of("A model's illegal_action", illegal_action, ("roll", "mask"))
 
 
@@ -86,20 +80,23 @@ def first_legal_instead(answer: Array, masks: Array) -> Array:
     return played
 
 
-def choose(name: str, illegal_action: str | None, unmasked: Array, masked: Array, masks: Array) -> Array:
-    """The answer to play, given the network's own and the one under the mask.
-
-    If nobody said how the network was trained it is masked, with a warning where that changes its play.
-    """
+def choose(
+    name: str, spec: str | None, illegal_action: str | None, unmasked: Array, masked: Array, masks: Array
+) -> Array:
+    """The answer to play, given the network's own and the one under the mask."""
     if illegal_action == "mask":
         return masked
     rolled = first_legal_instead(unmasked, masks)
     if illegal_action == "roll":
         return rolled
-    if not np.allclose(rolled, masked, atol=1e-3):
-        warnings.warn(
-            f"{name} prefers an illegal action in some positions, and plays its best legal one there. "
-            "Set illegal_action to 'mask' if it was trained with masks. If not, set it to 'roll' for its real play.",
-            stacklevel=1,  # always this line, so that it is shown once for each model
-        )
+    if not np.allclose(rolled, masked, atol=1e-6):
+        raise unknown_masking(name, spec)
     return masked
+
+
+def unknown_masking(name: str, spec: str | None) -> InputError:
+    return InputError(
+        f"{name} prefers an illegal action in some positions, and nothing says what to play there. "
+        f"If it learned with masks, {how_to_add(spec, illegal_action='mask')} for its best legal action. "
+        f"If not, {how_to_add(spec, illegal_action='roll')} for the first legal one."
+    )

@@ -1,23 +1,28 @@
-"""The statistics of SB3's `VecNormalize`, which a model does not hold, and the signs that it needs them."""
+"""The statistics of SB3's `VecNormalize`, which a model does not hold."""
 
 import os
-import pickle
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from sb3_contrib.ars.policies import ARSPolicy
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 
+from shapes_env.agents.foreign.pickles import reading, unpickle
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 
 Normalizer: TypeAlias = VecNormalize | str | os.PathLike[str] | bool | None
 """A `VecNormalize`, the file that it saved, False for plain observations, or None where nobody has said."""
+
+Stated: TypeAlias = VecNormalize | Literal[False] | None
+
+View: TypeAlias = Array | dict[str, Array]
+"""A batch of observations, as the Gymnasium forms or the PettingZoo forms give them."""
+
+VECTOR = "observation"
 
 
 @dataclass(frozen=True)
@@ -25,99 +30,59 @@ class Statistics:
     """What scales observations. A `VecNormalize` itself cannot be sent on to a worker once it came from a file."""
 
     moments: Mapping[str, RunningMeanStd]
-    """By key of a Dict observation. A plain vector has the key `observation`."""
-    epsilon: float
-    clip: float
+    """By key of a Dict observation. A plain vector has the key `VECTOR`. It is empty for plain counts."""
+    epsilon: float = 0.0
+    clip: float = np.inf
 
     @classmethod
-    def of(cls, normalizer: VecNormalize) -> Self:
-        moments = normalizer.obs_rms if normalizer.norm_obs else {}
-        by_key = moments if isinstance(moments, dict) else {"observation": moments}
-        return cls(by_key, normalizer.epsilon, normalizer.clip_obs)
+    def of(cls, normalizer: Stated) -> Self:
+        """They go on changing with a live normalizer."""
+        if not normalizer or not normalizer.norm_obs:
+            return cls({})
+        moments = normalizer.obs_rms
+        return cls(moments if isinstance(moments, dict) else {VECTOR: moments}, normalizer.epsilon, normalizer.clip_obs)
 
-    def normalize(self, key: str, values: Array) -> Array:
-        moments = self.moments[key]
+    def normalize(self, view: View) -> View:
+        if isinstance(view, dict):
+            return {key: self._normalize(key, values) for key, values in view.items()}
+        return self._normalize(VECTOR, view)
+
+    def _normalize(self, key: str, values: Array) -> Array:
+        if (moments := self.moments.get(key)) is None:
+            return values
         scaled = (values - moments.mean) / np.sqrt(moments.var + self.epsilon)
         return np.asarray(np.clip(scaled, -self.clip, self.clip), np.float32)
 
+    def counts(self, seen: Array) -> Array | None:
+        """The counts that these statistics turn into the vectors `seen`, if there are any. Clipped ones become 0."""
+        values = seen
+        if (moments := self.moments.get(VECTOR)) is not None:
+            values = np.where(np.abs(seen) < self.clip, seen * np.sqrt(moments.var + self.epsilon) + moments.mean, 0)
+        counts: Array = values.round()
+        return counts if np.abs(values - counts).max() < 1e-4 and counts.min() >= 0 else None
 
-def statistics_for(name: str, network: Any, saved: Mapping[str, Any], normalizer: Normalizer) -> Statistics | None:
-    """The statistics to play with, if any. Refuses a model that needs some and has none.
-
-    `saved` holds the model's attributes: they show what it saw last.
-    """
-    if normalizer is False:
-        return None
-    if normalizer is None:
-        _check_plain(name, network, saved)
-        return None
-    if isinstance(normalizer, str | os.PathLike):
-        normalizer = _read(Path(normalizer).expanduser())
-    if not isinstance(normalizer, VecNormalize):
-        raise InputError(f"vecnormalize must be a VecNormalize, its file or False, not {normalizer!r:.60}.")
-    if normalizer.observation_space != network.observation_space:
-        own = " ".join(f"{normalizer.observation_space}, and {name} has {network.observation_space}".split())
-        raise InputError(f"The VecNormalize statistics are for the observations {own}.")
-    statistics = Statistics.of(normalizer)
-    if not statistics.moments and _is_scaled(saved.get("_last_obs")):
-        raise InputError(f"{name} was trained on scaled observations, and this VecNormalize has norm_obs=False.")
-    if saved.get("num_timesteps") and any(moments.count < 1 for moments in statistics.moments.values()):
-        raise InputError(f"{name} is trained, and its VecNormalize is new: it has no statistics. {_advice(name)}")
-    return statistics
+    def before(self, batch: Array) -> Self:
+        """The statistics as they were before they took in a batch of vectors."""
+        moments = self.moments[VECTOR].copy()
+        moments.update_from_moments(batch.mean(axis=0), batch.var(axis=0), -len(batch))
+        moments.var = np.maximum(moments.var, 0)
+        return replace(self, moments={VECTOR: moments})
 
 
-def _check_plain(name: str, network: Any, saved: Mapping[str, Any]) -> None:
-    last = saved.get("_last_obs")
-    if _is_scaled(last):
-        raise InputError(
-            f"{name} was trained on scaled observations, as behind VecNormalize, and a model does not hold "
-            f"the statistics. {_advice(name)}"
-        )
-    # Giving a model an environment erases its last observation. ARS keeps only its first, and scaled zeros are zeros.
-    inconclusive = last is None or (isinstance(network, ARSPolicy) and not any(map(np.any, _arrays(last))))
-    if not inconclusive or saved.get("_last_original_obs") is None:
-        return
-    plain = "If its observations were not normalized, set vecnormalize to false."
-    if saved.get("buffer_size") is None:
-        raise InputError(
-            f"{name} was trained behind VecNormalize, and a model does not hold the statistics. {_advice(name)} {plain}"
-        )
-    # An algorithm with a replay buffer keeps an original observation even without VecNormalize.
-    warnings.warn(
-        f"{name} no longer shows whether it was trained behind VecNormalize, and plays on plain observations. "
-        f"{_advice(name)} {plain}",
-        stacklevel=1,
-    )
+def vector_of(view: View) -> Array:
+    return view[VECTOR] if isinstance(view, dict) else view
 
 
-def _advice(name: str) -> str:
-    if not name.lower().endswith(".zip"):
-        return 'Give the file that VecNormalize.save wrote: from_sb3(model, vecnormalize="vecnormalize.pkl").'
-    # RL Zoo saves them in a folder beside the zip.
-    nearby = [*Path(name).parent.glob("vecnormalize.pkl"), *Path(name).parent.glob("*/vecnormalize.pkl")]
-    file = nearby[0] if len(nearby) == 1 else "vecnormalize.pkl"
-    return f"Name the file that VecNormalize.save wrote: {name},vecnormalize={file}."
-
-
-def _arrays(observation: Any) -> list[Array]:
-    parts = observation.values() if isinstance(observation, dict) else [observation]
-    return [part for part in parts if isinstance(part, np.ndarray)]
-
-
-def _is_scaled(observation: Any) -> bool:
-    """The game's own observations are counts."""
-    return any(((part % 1 != 0) | (part < 0)).any() for part in _arrays(observation))
-
-
-def _read(path: Path) -> VecNormalize:
-    try:
-        with path.open("rb") as file:
-            normalizer = pickle.load(file)
-    except FileNotFoundError:
-        raise InputError(f"There is no file of VecNormalize statistics at {path}.") from None
-    except Exception as error:  # a pickle can raise anything
-        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
-        raise InputError(f"Cannot read {path} as VecNormalize statistics. {cause}") from None
+def read_normalizer(given: Normalizer, spec: str | None, trust: bool) -> Stated:
+    if given is None or given is False or isinstance(given, VecNormalize):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"vecnormalize must be a VecNormalize, its file or False, not {given!r:.60}.")
+    path = Path(given).expanduser()
+    if not path.exists():
+        raise InputError(f"There is no file of VecNormalize statistics at {path}.")
+    with reading(path, "VecNormalize statistics", spec):
+        normalizer = unpickle(path.read_bytes(), trust)
     if not isinstance(normalizer, VecNormalize):
         raise InputError(f"{path} holds a {type(normalizer).__name__}, not a VecNormalize.")
     return normalizer

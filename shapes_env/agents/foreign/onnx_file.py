@@ -8,7 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from shapes_env.agents.foreign.fit import check_masking, check_spaces, choose, first_legal_instead
+from shapes_env.agents.foreign.fit import (
+    ForeignModel,
+    check_masking,
+    check_spaces,
+    choose,
+    first_legal_instead,
+    probes,
+    unknown_masking,
+)
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import usable_cores
 from shapes_env.base.errors import InputError, check_version, require_extra
@@ -20,20 +28,22 @@ from shapes_env.rule_options import Rules
 METADATA_KEY = "shapes"
 
 _ROWS_AT_ONCE = 8192
+_ROUNDING = 0.1
+"""How far a graph that was quantised to 8 bits may be off in a probability."""
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16} | {
     f"tensor({name})": np.dtype(name).type for name in ("bool", "int8", "uint8", "int32", "int64")
 }
 
 
-class OnnxPolicy:
+class OnnxPolicy(ForeignModel):
     """The graph's first input takes observations, and its second, if it has one, masks.
 
     Its first output is actions, or a score for each action, of which the highest is played. With `sample` the
     policy returns the output named `probabilities`. `illegal_action` is as in `shapes_env.agents.foreign.fit`.
     """
 
-    def __init__(self, path: Path, sample: bool = False, illegal_action: str | None = None) -> None:
-        self.__name__, self.path, self.sample = str(path), path.absolute(), sample
+    def __init__(self, path: Path, spec: str, sample: bool = False, illegal_action: str | None = None) -> None:
+        self.__name__, self.path, self.spec, self.sample = str(path), path.absolute(), spec, sample
         self._session = session = _open(path)
         self.rules, self.trained_for = _recorded_rules(path, session.get_modelmeta().custom_metadata_map)
         self._inputs, outputs = session.get_inputs(), {each.name: each for each in session.get_outputs()}
@@ -44,29 +54,42 @@ class OnnxPolicy:
             raise InputError(f"{path} cannot sample: it has no output named 'probabilities'.")
         self._output = outputs["probabilities"] if sample else next(iter(outputs.values()))
         self._gives_scores = self._output.type in ("tensor(float)", "tensor(double)", "tensor(float16)")
-        self.illegal_action = check_masking(illegal_action) or self._trained_with()
+        self._is_export = self.rules is not None
+        self.illegal_action = check_masking(illegal_action) or ("mask" if self._is_export else None)
         rows = next(iter(self._inputs[0].shape), None)
         self._fixed_rows = rows if isinstance(rows, int) and rows > 0 else None
-
-    def _trained_with(self) -> str | None:
-        """What the graph shows of its training. Scores show nothing, since its owner may have masked them."""
         if self.rules is not None:
-            return "mask"
-        if self._gives_scores:
-            return None
-        return "mask" if len(self._inputs) == 2 else "roll"
+            self._check_export(self.rules)
+
+    def _check_export(self, rules: Rules) -> None:
+        """A tool that rewrites a graph may break it. What it plays must be legal, and what it finds most likely."""
+        observations, masks = probes(rules)
+        rows = np.arange(len(masks))
+        try:
+            actions, probabilities = self._session.run(["actions", "probabilities"], {"observations": observations})
+            is_likeliest = probabilities[rows, actions] >= probabilities.max(axis=1) - _ROUNDING
+            adds_up = np.abs((probabilities * masks).sum(axis=1) - 1) < _ROUNDING
+        except Exception as error:  # onnxruntime's errors share no other base
+            raise InputError(f"{self.__name__} failed to run: {_cause(error)}") from None
+        if not (masks[rows, actions].all() and is_likeliest.all() and adds_up.all()):
+            raise InputError(
+                f"{self.__name__} is damaged, as by a tool that rewrote it: its actions and probabilities do not fit "
+                "the legal moves. Export the agent again."
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A session cannot be pickled, so a worker process opens the file again."""
         return (
             OnnxPolicy,
-            (self.path, self.sample, self.illegal_action),
-            {"rules": self.rules, "__name__": self.__name__},
+            (self.path, self.spec, self.sample, self.illegal_action),
+            {"rules": self.rules, "trained_for": self.trained_for, "__name__": self.__name__},
         )
 
     def under(self, rules: Rules) -> Self:
         check_fits(self, rules)
-        if self.rules is not None and self.rules.prices != rules.prices:  # an export works out its own mask
+        if (
+            self._is_export and self.rules is not None and self.rules.prices != rules.prices
+        ):  # an export works out its own mask
             raise InputError(
                 f"{self.__name__} works out its legal actions for prices={list(self.rules.prices)}, "
                 f"and this game has {list(rules.prices)}. Export the agent again with this game's prices."
@@ -78,11 +101,13 @@ class OnnxPolicy:
             return _is_batch(views, table.observation_size) and all(_is_batch(s, table.num_actions) for s in per_action)
 
         actions = next((shape for shape in per_action if not _is_batch(shape, rules.num_actions)), self._output.shape)
-        check_spaces(self.__name__, f"of shape {tuple(views)}", f"of shape {tuple(actions)}", fits, rules, views[1:])
-        if self.rules in (None, rules):
+        check_spaces(self.__name__, f"of shape {tuple(views)}", f"of shape {tuple(actions)}", fits, rules)
+        if self.illegal_action is None:
+            self(*probes(rules))  # refuse now, and not in the middle of a game
+        if self.rules == rules:
             return self
         other = copy.copy(self)
-        other.rules = rules
+        other.rules, other.trained_for = rules, self.trained_for or GameMix.of(rules)
         return other
 
     def __call__(self, observations: Array, masks: Array) -> Array:
@@ -104,12 +129,17 @@ class OnnxPolicy:
                 masked = masked / masked.sum(axis=1, keepdims=True)
         else:
             unmasked, masked = answer.argmax(axis=1), np.where(masks, answer, -np.inf).argmax(axis=1)
-        return choose(self.__name__, self.illegal_action, unmasked, masked, masks)
+        return choose(self.__name__, self.spec, self.illegal_action, unmasked, masked, masks)
 
     def _actions(self, actions: Array, masks: Array) -> Array:
         """What is no action at all is left for `ask` to refuse, as is an illegal action under the mask."""
         in_space = actions.ndim == 1 and actions.dtype.kind in "iu" and np.isin(actions, range(masks.shape[1])).all()
-        return first_legal_instead(actions, masks) if in_space and self.illegal_action == "roll" else actions
+        if not in_space or self.illegal_action == "mask":
+            return actions
+        played = first_legal_instead(actions, masks)
+        if self.illegal_action is None and (played != actions).any():
+            raise unknown_masking(self.__name__, self.spec)
+        return played
 
     def _run(self, observations: Array, masks: Array) -> Array:
         count = len(masks)

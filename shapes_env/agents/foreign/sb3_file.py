@@ -1,24 +1,28 @@
-"""Reading the zip that a Stable-Baselines3 model saves. It holds pickles, so reading it runs its code."""
+"""Reading the zip that a Stable-Baselines3 model saves."""
 
+import base64
 import json
-import warnings
+import pickle
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from shapes_env.agents.foreign.fit import TABLES
-from shapes_env.agents.foreign.normalization import Normalizer
-from shapes_env.agents.foreign.sb3_policy import SB3Policy, has_spaces_of, sb3_policy
 from shapes_env.agents.network.tensor_file import MAX_BYTES
 from shapes_env.base.errors import InputError, explaining_missing_libraries
 
 with explaining_missing_libraries():
     import torch
     from sb3_contrib.ars.policies import ARSPolicy
-    from stable_baselines3.common.save_util import json_to_data
     from stable_baselines3.common.utils import ConstantSchedule
 
-# The rest stays packed. Schedules, above all, are pickled functions that open under one Python version only.
+    from shapes_env.agents.foreign.normalization import Normalizer, read_normalizer
+    from shapes_env.agents.foreign.pickles import UntrustedError, reading, unpickle
+    from shapes_env.agents.foreign.sb3_policy import SB3Policy, sb3_policy
+    from shapes_env.agents.foreign.sb3_source import Source
+    from shapes_env.agents.foreign.torch_policy import safe_after_fork
+
+# The rest stays packed. Schedules, above all, are pickled functions.
 _NEEDED = (
     "policy_class",
     "policy_kwargs",
@@ -27,45 +31,54 @@ _NEEDED = (
     "_last_obs",
     "_last_original_obs",
     "num_timesteps",
-    "buffer_size",
 )
 
 
 def read_sb3(
-    path: Path, sample: bool = False, illegal_action: str | None = None, vecnormalize: Normalizer = None
+    path: Path,
+    spec: str,
+    sample: bool = False,
+    illegal_action: str | None = None,
+    vecnormalize: Normalizer = None,
+    trust: bool = False,
 ) -> SB3Policy:
     """Only the policy is built: `load` would also reseed the global generators and allocate a replay buffer."""
-    try:
-        with zipfile.ZipFile(path) as archive:
+    with safe_after_fork():
+        with reading(path, "a Stable-Baselines3 model", spec), zipfile.ZipFile(path) as archive:
             if not {"data", "policy.pth"} <= set(archive.namelist()):
                 raise InputError(f"{path} is not a Stable-Baselines3 model: it needs `data` and `policy.pth` inside.")
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
-            data = _unpickled(json.loads(archive.read("data")))
-            with archive.open("policy.pth") as file:
-                weights = torch.load(file, map_location="cpu", weights_only=True)
-        network = _new_network(data)
-        network.load_state_dict(weights)
-    except InputError:
-        raise
-    except ModuleNotFoundError as error:
-        raise InputError(f"{path} needs the module {error.name}. Install it, or add it to PYTHONPATH.") from None
-    except Exception as error:  # a pickle can raise anything
-        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
-        raise InputError(f"Cannot read {path} as a Stable-Baselines3 model. {cause}") from None
-    if not any(has_spaces_of(network, table) for table in TABLES):
-        vecnormalize = False  # the table will refuse its spaces, which says more than that its numbers are no counts
-    return sb3_policy(str(path), network, data, sample, illegal_action, vecnormalize)
+            stored = json.loads(archive.read("data"))
+            saved = {key: _unpacked(stored.get(key), trust) for key in _NEEDED}
+            tensors = {name: _tensors(archive, name, trust) for name in archive.namelist() if name.endswith(".pth")}
+            network = _network(saved, tensors["policy.pth"])
+        source = Source(str(path), spec, network, saved)
+        return sb3_policy(source, sample, illegal_action, read_normalizer(vecnormalize, spec, trust))
 
 
-def _new_network(data: dict[str, Any]) -> Any:
-    kind = data["policy_class"]
+def _unpacked(value: Any, trust: bool) -> Any:
+    if isinstance(value, dict) and ":serialized:" in value:
+        return unpickle(base64.b64decode(value[":serialized:"]), trust)
+    return value
+
+
+def _tensors(archive: zipfile.ZipFile, name: str, trust: bool) -> Any:
+    try:
+        with archive.open(name) as file:
+            return torch.load(file, map_location="cpu", weights_only=not trust)
+    except pickle.UnpicklingError as error:
+        if trust:
+            raise
+        found = re.search(r"GLOBAL (\S+)", str(error))
+        raise UntrustedError(f"{found[1] if found else 'more than tensors'} in {name}") from None
+
+
+def _network(saved: dict[str, Any], weights: dict[str, torch.Tensor]) -> Any:
+    kind = saved["policy_class"]
     learning_rate = [] if issubclass(kind, ARSPolicy) else [ConstantSchedule(0)]
     with torch.random.fork_rng(devices=[]):
-        return kind(data["observation_space"], data["action_space"], *learning_rate, **data["policy_kwargs"])
-
-
-def _unpickled(stored: dict[str, Any]) -> dict[str, Any]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Could not deserialize")  # SB3 would go on without the object
-        return json_to_data(json.dumps({key: stored.get(key) for key in _NEEDED}))
+        network = kind(saved["observation_space"], saved["action_space"], *learning_rate, **saved["policy_kwargs"])
+    # `torch.compile` puts this before the names of the weights.
+    network.load_state_dict({name.replace("_orig_mod.", ""): tensor for name, tensor in weights.items()})
+    return network

@@ -1,143 +1,165 @@
 """A Stable-Baselines3 model as a policy that plays as it did in training."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+import inspect
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from sb3_contrib.ars.policies import ARSPolicy
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 
-from shapes_env.agents.foreign.fit import NO_MEMORY, check_masking, check_spaces, stacking_hint
-from shapes_env.agents.foreign.normalization import Normalizer, Statistics, statistics_for
-from shapes_env.agents.foreign.torch_policy import TorchPolicy
+from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, ForeignModel, check_masking, probes, unknown_masking
+from shapes_env.agents.foreign.normalization import Normalizer, Stated, Statistics, View, read_normalizer
+from shapes_env.agents.foreign.sb3_source import Source, check_spaces_of
+from shapes_env.agents.foreign.torch_policy import TorchPolicy, running
+from shapes_env.agents.foreign.wrappers import view_in
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.game.encoding import observation_space
+from shapes_env.game.mix import GameMix
 from shapes_env.rule_options import Rules
 
-Head = Callable[[Any, Any], torch.Tensor]
-"""From an SB3 policy and its kind of observations to `(n, actions)` scores."""
 
-
-class SB3Policy(TorchPolicy):
-    """It knows its spaces, and not its rules: a model does not record them."""
-
-    rules = trained_for = None
+@dataclass(frozen=True, eq=False)
+class SB3Policy(TorchPolicy, ForeignModel):
+    trained_for: GameMix | None = None
 
     def under(self, rules: Rules) -> Self:
-        network = self.network
-        fits = partial(has_spaces_of, network)
-        check_spaces(self.name, network.observation_space, network.action_space, fits, rules, _vector_shape(network))
-        return self
-
-    def __call__(self, observations: Array, masks: Array) -> Array:
-        own, given = _vector_shape(self.network), np.shape(observations)[1:]
-        if own != given:
-            hint = stacking_hint(own, np.shape(observations)[-1])
-            raise InputError(f"{self.name} takes observations of shape {own}, and this game's have {given}.{hint}")
-        return super().__call__(observations, masks)
+        check_spaces_of(self.name, self.network, rules)
+        if self.illegal_action is None:
+            self(*probes(rules))  # refuse now, and not in the middle of a game
+        if rules == self.rules:
+            return self
+        return replace(self, rules=rules, trained_for=self.trained_for or GameMix.of(rules))
 
 
 def from_sb3(
-    model: Any, *, sample: bool = False, illegal_action: str | None = None, vecnormalize: Normalizer = None
+    model: Any,
+    *,
+    sample: bool = False,
+    illegal_action: str | None = None,
+    vecnormalize: Normalizer = None,
+    trust: bool = False,
 ) -> SB3Policy:
-    """A policy that plays as a Stable-Baselines3 model does.
+    """A policy that plays as a Stable-Baselines3 model's `predict` does, in the game that the model learned.
 
     Args:
         model: A `MaskablePPO`, `PPO`, `A2C`, `TRPO`, `ARS`, `DQN` or `QRDQN`, or its `policy`.
         sample: Whether the policy returns probabilities. Otherwise it plays the best action.
         illegal_action: `"mask"` plays the best legal action, and `"roll"` turns an illegal choice into the first
-            legal action. By default `"mask"` for `MaskablePPO`, and `"roll"` for models that train without masks.
+            legal action. By default as in the model's training.
         vecnormalize: A `VecNormalize`, its file, or `False` for plain observations. By default the model's own.
+        trust: Whether that file may hold any class, and so run any code.
     """
-    network, name = getattr(model, "policy", model), type(model).__name__
-    if network is not model:
-        if unwrap_vec_wrapper(model.get_env(), VecFrameStack) is not None:
-            raise InputError(f"{name} sees a stack of frames, so it {NO_MEMORY}")
-        if vecnormalize is None:
-            vecnormalize = model.get_vec_normalize_env()
-    return sb3_policy(name, network, getattr(model, "__dict__", {}), sample, illegal_action, vecnormalize)
+    network = getattr(model, "policy", model)
+    if not isinstance(network, torch.nn.Module) or not hasattr(network, "predict"):
+        raise InputError(f"from_sb3 takes a Stable-Baselines3 model or its policy, not {model!r:.60}.")
+    source = Source(type(model).__name__, None, network, {} if network is model else vars(model))
+    return sb3_policy(source, sample, illegal_action, read_normalizer(vecnormalize, None, trust), model)
 
 
 def sb3_policy(
-    name: str,
-    network: Any,
-    saved: Mapping[str, Any],
-    sample: bool,
-    illegal_action: str | None,
-    vecnormalize: Normalizer,
+    source: Source, sample: bool, illegal_action: str | None, stated: Stated, model: Any = None
 ) -> SB3Policy:
-    """`network` is a model's policy, and `saved` its other attributes, from the live model or from its zip."""
-    head = _head_of(name, network)
-    if sample and head is not _logits:
-        raise InputError(f"{name} has action values and no probabilities, so it cannot sample.")
-    trained_with = "mask" if isinstance(network, MaskableActorCriticPolicy) else "roll"
-    scores = partial(_scores, network, head, statistics_for(name, network, saved, vecnormalize))
-    return SB3Policy(network, scores, name, sample, check_masking(illegal_action) or trained_with)
-
-
-def has_spaces_of(network: Any, rules: Rules) -> bool:
-    """Those of the Gymnasium forms, or of the PettingZoo forms."""
-    # The bounds count too: LunarLander also has 8 observations and 4 actions.
-    vector = observation_space(rules)
-    with_mask = spaces.Dict(observation=vector, action_mask=spaces.Box(0, 1, (rules.num_actions,), np.int8))
-    observations, actions = network.observation_space, network.action_space
-    return bool(observations in (vector, with_mask) and actions == spaces.Discrete(rules.num_actions))
-
-
-def _vector_shape(network: Any) -> tuple[int, ...]:
-    space = network.observation_space
-    return tuple((space.get("observation", space) if isinstance(space, spaces.Dict) else space).shape or ())
-
-
-def _scores(
-    network: Any, head: Head, statistics: Statistics | None, observations: torch.Tensor, masks: torch.Tensor
-) -> torch.Tensor:
-    view = {"observation": observations, "action_mask": masks.float()}
-    if statistics is not None:
-        for key in statistics.moments:
-            view[key] = torch.tensor(statistics.normalize(key, view[key].numpy(force=True)), device=masks.device)
-    return head(network, view if isinstance(network.observation_space, spaces.Dict) else view["observation"])
-
-
-def _head_of(name: str, network: Any) -> Head:
+    """`model` is the live one. The policy does not hold it, so that its copies hold no environment or buffer."""
+    name, network, table = source.name, source.network, source.table
     if hasattr(network, "lstm_actor"):
-        raise InputError(f"{name} is recurrent, so it {NO_MEMORY}")
-    if hasattr(network, "q_net"):
-        return _action_values
-    if hasattr(network, "quantile_net"):
-        return _mean_quantiles
-    if isinstance(network, ARSPolicy):
-        return _ars_scores
-    if hasattr(network, "get_distribution"):
-        return _logits
-    raise InputError(
-        f"{name} has a {type(network).__name__}, which is not supported. "
-        "Use MaskablePPO, PPO, A2C, TRPO, ARS, DQN or QRDQN."
-    )
+        raise InputError(f"{name} {RECURRENT}")
+    if sample and not hasattr(network, "get_distribution"):
+        raise InputError(f"{name} has action values and no probabilities, so it cannot sample.")
+    if any(weights.isnan().any() for weights in network.parameters()):
+        raise InputError(f"{name} has weights that are NaN.")
+    normalizer = source.normalizer(stated)
+    statistics = Statistics.of(normalizer)
+    takes_masks = "action_masks" in inspect.signature(network.predict).parameters
+    illegal_action = check_masking(illegal_action) or _trained_with(source, takes_masks)
+    scores = _Scores(name, source.spec, network, statistics, sample, illegal_action, takes_masks)
+    rules = source.rules(statistics)
+    trained_for = None if rules is None else GameMix.of(rules)
+    policy = SB3Policy(network, scores, name, sample, illegal_action, rules, source.spec, trained_for)
+
+    def predict(observations: Array, masks: Array, deterministic: bool = True) -> Array:
+        view = view_in(network.observation_space, observations, masks)
+        seen = normalizer.normalize_obs(view) if normalizer else view
+        return np.asarray((model or network).predict(seen, deterministic=deterministic, **scores.masking(masks))[0])
+
+    # `predict` knows nothing of what the environment does with an illegal action.
+    own = "mask" if scores.is_masked else "roll"
+    unchanged = replace(scores, illegal_action=illegal_action or own)
+    with _same_draws(network):
+        replace(policy, scores=unchanged, illegal_action=own).check_against(predict, table)
+    if sample:
+        _check_draws(scores, predict, table)
+    return policy
 
 
-def _action_values(network: Any, view: Any) -> Any:
-    return network.q_net(view)
+def _trained_with(source: Source, takes_masks: bool) -> str | None:
+    buffer = source.saved.get("rollout_buffer")
+    # After `learn(use_masking=False)`, a rollout has masks that forbid nothing.
+    if takes_masks and not (getattr(buffer, "full", False) and np.all(getattr(buffer, "action_masks", False))):
+        return "mask"
+    return "roll" if source.stamp and source.stamp.illegal_action == "roll" else None
 
 
-def _mean_quantiles(network: Any, view: Any) -> Any:
-    return network.quantile_net(view).mean(dim=1)
+@dataclass(frozen=True)
+class _Scores:
+    """The scores of a `TorchPolicy`. Where only the best action counts, `predict` itself gives it."""
+
+    name: str
+    spec: str | None
+    network: Any
+    statistics: Statistics
+    sample: bool
+    illegal_action: str | None
+    takes_masks: bool
+
+    @property
+    def is_masked(self) -> bool:
+        return self.takes_masks and self.illegal_action == "mask"
+
+    def masking(self, masks: Array) -> dict[str, Array]:
+        return {"action_masks": masks} if self.is_masked else {}
+
+    def view(self, observations: Array, masks: Array) -> View:
+        return self.statistics.normalize(view_in(self.network.observation_space, observations, masks))
+
+    def distribution(self, observations: Array, masks: Array) -> Any:
+        tensors, _ = self.network.obs_to_tensor(self.view(observations, masks))
+        return self.network.get_distribution(tensors, **self.masking(masks))
+
+    def __call__(self, views: torch.Tensor, legal: torch.Tensor) -> Any:
+        observations, masks, network = views.numpy(force=True), legal.numpy(force=True).astype(np.int8), self.network
+        if len(masks) == 0:
+            return legal.float()
+        if not self.sample and (self.is_masked or self.illegal_action != "mask"):
+            actions, _ = network.predict(self.view(observations, masks), deterministic=True, **self.masking(masks))
+            if self.illegal_action is None and not masks[np.arange(len(masks)), actions].all():
+                raise unknown_masking(self.name, self.spec)
+            return torch.eye(masks.shape[1], device=legal.device)[actions]
+        if hasattr(network, "get_distribution"):
+            return self.distribution(observations, masks).distribution.logits
+        tensors, _ = network.obs_to_tensor(self.view(observations, masks))
+        if hasattr(network, "q_net"):
+            return network.q_net(tensors)
+        if hasattr(network, "quantile_net"):
+            return network.quantile_net(tensors).mean(dim=1)
+        return network.action_net(network.extract_features(tensors, network.features_extractor))
 
 
-def _ars_scores(network: Any, view: Any) -> Any:
-    return network.action_net(network.extract_features(view, network.features_extractor))
+def _check_draws(scores: _Scores, predict: Any, rules: Rules) -> None:
+    """With the same random numbers, `predict` must draw what the distribution draws."""
+    positions = probes(rules)
+    with running(scores.network):
+        with _same_draws(scores.network):
+            own = predict(*positions, deterministic=False)
+        with _same_draws(scores.network):
+            ours = scores.distribution(*positions).sample().numpy(force=True)
+    if not np.array_equal(own, ours):
+        raise InputError(f"{scores.name} does not draw its actions from its own distribution. {OWN_FUNCTION}")
 
 
-def _logits(network: Any, view: Any) -> Any:
-    # `predict` goes through this method too, so a subclass that overrides it is played as it plays.
-    try:
-        return network.get_distribution(view).distribution.logits
-    except ValueError:  # torch's own check of the logits, which prints them all
-        if any(weights.isnan().any() for weights in network.parameters()):
-            raise InputError("The model has weights that are NaN.") from None
-        raise
+def _same_draws(network: Any) -> AbstractContextManager[None]:
+    """Puts torch's generators back afterwards."""
+    device = network.device
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng(devices=[device], device_type=device.type)

@@ -1,5 +1,6 @@
 """A torch network as a policy."""
 
+import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,14 +32,18 @@ class TorchPolicy:
     sample: bool = False
     illegal_action: str | None = "mask"
     """As in `shapes_env.agents.foreign.fit`."""
+    rules: Rules | None = None
+    spec: str | None = None
+    """How its file was named, if it has one."""
 
     @property
     def __name__(self) -> str:
         return self.name
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        scores, masked = self._scores(observations, masks)
-        return choose(self.name, self.illegal_action, self._answer(scores), self._answer(masked), masks)
+        with running(self.network):
+            unmasked, masked = map(self._answer, self._scores(observations, masks))
+        return choose(self.name, self.spec, self.illegal_action, unmasked, masked, masks)
 
     def check_against(self, predict: Callable[[Array, Array], Any], rules: Rules) -> None:
         """Refuse unless the scores give the library's own prediction, on probe positions.
@@ -47,14 +52,14 @@ class TorchPolicy:
         `illegal_action` is "mask". Otherwise it is the network's own choice, legal or not.
         """
         observations, masks = probes(rules)
-        unmasked, masked = self._scores(observations, masks)
-        scores = (masked if self.illegal_action == "mask" else unmasked).cpu()
         with running(self.network):
-            own = torch.as_tensor(predict(observations.copy(), masks.copy())).cpu()
-        if own.ndim == 1:  # rounding may break a tie either way
-            agree = torch.isclose(scores[range(len(own)), own], scores.amax(dim=1), atol=1e-5)
-        else:
-            agree = torch.isclose(scores.softmax(dim=1), own.float(), atol=1e-4).all(dim=1)
+            unmasked, masked = self._scores(observations, masks)
+            scores = (masked if self.illegal_action == "mask" else unmasked).cpu()
+            own = torch.as_tensor(predict(observations, masks)).cpu()
+            if own.ndim == 1:  # rounding may break a tie either way
+                agree = torch.isclose(scores[range(len(own)), own], scores.amax(dim=1), atol=1e-5)
+            else:
+                agree = torch.isclose(scores.softmax(dim=1), own.float(), atol=1e-4).all(dim=1)
         if not agree.all():
             raise InputError(
                 f"{self.name} does not play as its network's outputs say, in {int((~agree).sum())} of {len(agree)} "
@@ -64,11 +69,10 @@ class TorchPolicy:
     def _scores(self, observations: Array, masks: Array) -> tuple[torch.Tensor, torch.Tensor]:
         """As they are, and with minus infinity for illegal actions."""
         device = next(self.network.parameters(), torch.empty(0)).device
-        with running(self.network):
-            views = torch.tensor(observations, dtype=torch.float32, device=device)
-            legal = torch.tensor(masks, dtype=torch.bool, device=device)
-            pieces = zip(views.split(_ROWS_AT_ONCE), legal.split(_ROWS_AT_ONCE), strict=True)
-            scores = torch.cat([self.scores(*piece) for piece in pieces]).float()
+        views = torch.tensor(observations, dtype=torch.float32, device=device)
+        legal = torch.tensor(masks, dtype=torch.bool, device=device)
+        pieces = zip(views.split(_ROWS_AT_ONCE), legal.split(_ROWS_AT_ONCE), strict=True)
+        scores = torch.cat([self.scores(*piece) for piece in pieces]).float()
         if scores.shape != legal.shape:
             raise InputError(f"{self.name} must give scores of shape {tuple(legal.shape)}, not {tuple(scores.shape)}.")
         masked = scores.masked_fill(~legal, -torch.inf)
@@ -81,13 +85,27 @@ class TorchPolicy:
 
 
 @contextmanager
+def safe_after_fork() -> Iterator[None]:
+    """A forked worker has none of its parent's OpenMP threads, and torch would wait for them for ever."""
+    if multiprocessing.parent_process() is None or multiprocessing.get_start_method() != "fork":
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
 def running(network: nn.Module) -> Iterator[None]:
     """No gradients and no dropout. Exported modules refuse `eval()`, and frozen ones have no mode."""
     training = [module for module in network.modules() if getattr(module, "training", False)]
     for module in training:
         module.training = False
     try:
-        with torch.no_grad():
+        with torch.no_grad(), safe_after_fork():
             yield
     finally:
         for module in training:
@@ -95,19 +113,46 @@ def running(network: nn.Module) -> Iterator[None]:
 
 
 def from_torch(network: nn.Module, *, sample: bool = False, illegal_action: str | None = None) -> TorchPolicy:
-    """A policy from a torch module.
+    """A policy from a torch module, which may be compiled, scripted, frozen or exported.
 
     Args:
         network: Maps `(n, features)` plain counts to `(n, actions)` logits or Q-values.
         sample: Whether the policy returns their softmax. Otherwise it plays the best action.
         illegal_action: `"mask"` for a network that was trained with masks, and `"roll"` for one that was not.
-            Left out, it is `"mask"`, with a warning if the two would play differently.
+            Left out, the policy is refused where the two would play differently.
     """
-    scores = partial(_plain_scores, network)
+    if isinstance(network, torch.export.ExportedProgram):
+        network = network.module()
+    if not isinstance(network, nn.Module):
+        raise InputError(f"from_torch takes a torch.nn.Module, not a {type(network).__name__}.")
+    scores = partial(_plain_scores, network, _fixed_rows(network), sample)
     return TorchPolicy(network, scores, type(network).__name__, sample, check_masking(illegal_action))
 
 
-def _plain_scores(network: nn.Module, observations: torch.Tensor, masks: torch.Tensor) -> Any:
+def _fixed_rows(network: nn.Module) -> int | None:
+    """`torch.export` fixes the batch size to that of its example, unless it is told otherwise."""
+    if not isinstance(network, torch.fx.GraphModule):
+        return None
+    example = network.graph.find_nodes(op="placeholder")[0].meta.get("val")
+    return example.shape[0] if example is not None and isinstance(example.shape[0], int) else None
+
+
+def _plain_scores(
+    network: nn.Module, rows: int | None, sample: bool, observations: torch.Tensor, masks: torch.Tensor
+) -> torch.Tensor:
     # A network of mixed precision does its own casting.
     dtypes = {each.dtype for each in (*network.parameters(), *network.buffers()) if each.is_floating_point()}
-    return network(observations.to(dtypes.pop()) if len(dtypes) == 1 else observations)
+    views = observations.to(dtypes.pop()) if len(dtypes) == 1 else observations
+    if rows is None:
+        scores: torch.Tensor = network(views)
+    else:
+        padded = nn.functional.pad(views, (0, 0, 0, -len(views) % rows))
+        scores = torch.cat([network(piece) for piece in padded.split(rows)])[: len(views)]
+    if sample and _ends_in_softmax(scores):
+        raise InputError(f"{type(network).__name__} gives probabilities, and not logits: leave out its last softmax.")
+    return scores
+
+
+def _ends_in_softmax(scores: torch.Tensor) -> bool:
+    """One row of logits may add up to 1 by chance, so it takes many."""
+    return len(scores) > 8 and bool((scores >= 0).all() and ((scores.sum(dim=-1) - 1).abs() < 1e-2).all())

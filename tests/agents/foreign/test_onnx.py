@@ -1,20 +1,22 @@
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
 
 from shapes_agents import load
 from shapes_agents.export import write_onnx
-from shapes_env import InputError, Rules, UntrainedRulesWarning
+from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
 from shapes_env.game.encoding import masks_of
 from shapes_env.game.policies import ask
 
@@ -115,13 +117,13 @@ def test_an_export_plays_only_at_the_prices_in_its_mask(tmp_path):
 def test_a_foreign_graphs_scores_are_masked_whatever_its_batch_size(tmp_path, rows):
     weight = np.random.default_rng(1).normal(size=(8, 4))
     views, masks = positions(Rules(), 100)
-    actions = load(f"{linear_model(tmp_path / 'MODEL.ONNX', weight, rows)},illegal_action=mask")(views, masks)
+    actions = load(f"{linear_model(tmp_path / 'MODEL.ONNX', weight, rows)},illegal_action=mask", goal=9)(views, masks)
     np.testing.assert_array_equal(actions, np.where(masks, views @ weight, -np.inf).argmax(axis=1))
 
 
 @pytest.mark.parametrize("mask_type", [TensorProto.BOOL, TensorProto.FLOAT, TensorProto.INT8])
 def test_a_foreign_graph_may_take_masks_and_give_actions(tmp_path, mask_type):
-    policy = load(linear_model(tmp_path / "model.onnx", np.zeros((8, 4)), mask_type=mask_type, argmax=True))
+    policy = load(linear_model(tmp_path / "model.onnx", np.zeros((8, 4)), mask_type=mask_type, argmax=True), goal=9)
     views, masks = positions(Rules(), 100)
     np.testing.assert_array_equal(ask(policy, Rules(), views, masks), 3 - masks[:, ::-1].argmax(axis=1))
 
@@ -130,22 +132,26 @@ def rolled(actions, masks):
     return [action if mask[action] else mask.tolist().index(1) for action, mask in zip(actions, masks, strict=True)]
 
 
-def test_scores_play_without_masks_on_request_and_warn_where_nobody_has_said(tmp_path):
+def test_scores_play_without_masks_on_request_and_are_refused_where_nobody_has_said(tmp_path):
     weight = np.random.default_rng(1).normal(size=(15, 6))
     path, (views, masks) = linear_model(tmp_path / "model.onnx", weight), positions(Rules(3), 300)
-    policy = pickle.loads(pickle.dumps(load(f"{path},illegal_action=roll", 3)))
+    policy = pickle.loads(pickle.dumps(load(f"{path},illegal_action=roll", 3, goal=9)))
     assert policy(views, masks).tolist() == rolled((views @ weight).argmax(axis=1), masks)
-    with pytest.warns(UserWarning, match="model.onnx prefers an illegal action"):
-        actions = load(path, 3)(views, masks)
-    np.testing.assert_array_equal(actions, np.where(masks, views @ weight, -np.inf).argmax(axis=1))
+    with pytest.raises(InputError, match=f"prefers an illegal action.* name it {path},illegal_action=roll"):
+        load(path, 3, goal=9)
+    with pytest.raises(InputError, match=r"does not record its game. Name it, as in goal=9"):
+        load(f"{path},illegal_action=roll", 3)
 
 
 def test_a_graph_that_picks_actions_without_masks_plays_as_in_its_environment(tmp_path):
     weight = np.random.default_rng(1).normal(size=(8, 4))
     path, (views, masks) = linear_model(tmp_path / "model.onnx", weight, argmax=True), positions(Rules(), 300)
-    assert ask(load(path), Rules(), views, masks).tolist() == rolled((views @ weight).argmax(axis=1), masks)
+    policy = load(f"{path},illegal_action=roll", goal=9)
+    assert ask(policy, Rules(), views, masks).tolist() == rolled((views @ weight).argmax(axis=1), masks)
+    with pytest.raises(InputError, match="prefers an illegal action"):
+        load(path, goal=9)
     with pytest.raises(InputError, match="cannot exchange"):
-        ask(load(f"{path},illegal_action=mask"), Rules(), views, masks)
+        ask(load(f"{path},illegal_action=mask", goal=9), Rules(), views, masks)
 
 
 def test_sampling_without_masks_gives_the_chances_of_illegal_actions_to_the_roll(tmp_path):
@@ -155,7 +161,7 @@ def test_sampling_without_masks_gives_the_chances_of_illegal_actions_to_the_roll
     onnx.save(model, path)
     views = np.array([[3, 0, 0, 0, 0, 0, 0, 0]], np.float32)
     for setting, chances in (("roll", [0.75, 0.25, 0, 0]), ("mask", [0.5, 0.5, 0, 0])):
-        policy = load(f"{path},sample=true,illegal_action={setting}")
+        policy = load(f"{path},sample=true,illegal_action={setting}", goal=9)
         assert policy(views, masks_of(Rules(), views)).tolist() == [chances]
 
 
@@ -171,6 +177,30 @@ def test_a_quantised_export_keeps_its_mask(tmp_path, players):
     assert not chances[masks == 0].any()
 
 
+class Calibration(CalibrationDataReader):
+    def __init__(self, rules):
+        self.batches = iter([{"observations": positions(rules, 97)[0][1:]}])
+
+    def get_next(self):
+        return next(self.batches, None)
+
+
+def test_a_statically_quantised_export_plays_nearly_as_its_agent(tmp_path):
+    agent = load("pretrained", goal=3)
+    write_onnx(agent, tmp_path / "agent.onnx")
+    quantize_static(tmp_path / "agent.onnx", tmp_path / "small.onnx", Calibration(agent.rules))
+    assert exact.score(tmp_path / "small.onnx").score == pytest.approx(exact.score(agent).score, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_export_that_a_quantiser_broke_is_refused(tmp_path):
+    """Release 0.1 masked with minus infinity."""
+    stored = shutil.copy(Path(__file__).parents[2] / "fixtures/onnx-v1/agent.onnx", tmp_path)
+    quantize_static(stored, tmp_path / "small.onnx", Calibration(load(stored).rules))
+    with pytest.raises(InputError, match="Export the agent again"):
+        load(tmp_path / "small.onnx")
+
+
 def test_a_foreign_graph_with_the_wrong_spaces_is_told_both(tmp_path):
     with pytest.raises(InputError, match=r"\('n', 4\) .* \('n', 2\)\. Shapes .* \(8,\).* Discrete\(4\)\.$"):
         load(linear_model(tmp_path / "pole.onnx", np.zeros((4, 2))))
@@ -180,7 +210,7 @@ def test_a_foreign_graph_with_the_wrong_spaces_is_told_both(tmp_path):
 
 def test_scores_that_are_nan_are_refused(tmp_path):
     with pytest.raises(InputError, match="NaN"):
-        load(linear_model(tmp_path / "model.onnx", np.full((8, 4), np.nan)))(*positions(Rules(), 3))
+        load(linear_model(tmp_path / "model.onnx", np.full((8, 4), np.nan)), goal=9)
 
 
 def test_a_cut_file_and_a_newer_format_are_refused(exported, tmp_path):
