@@ -62,6 +62,8 @@ def _wrappers(env: Any) -> Iterator[Any]:
 def _changed_by(wrapper: Any, rules: Rules) -> str | None:
     is_vector = isinstance(wrapper, VecEnvWrapper)
     inner = wrapper.venv if is_vector else wrapper.env
+    if _vector_shape(wrapper.observation_space) != _vector_shape(inner.observation_space):
+        return "observations"
     games = (_ProbeGames if is_vector else _ProbeGame)(inner, rules)
     twin = object.__new__(type(wrapper))
     own = {key: value for key, value in vars(wrapper).items() if key != "class_attributes"}
@@ -77,6 +79,10 @@ def _changed_by(wrapper: Any, rules: Rules) -> str | None:
         if hasattr(type(twin), "action_masks") and not np.array_equal(twin.action_masks(), games.masks[rows]):
             return "masks"
     return None
+
+
+def _vector_shape(space: spaces.Space[Any]) -> tuple[int, ...] | None:
+    return (space[VECTOR] if isinstance(space, spaces.Dict) else space).shape
 
 
 class _ProbeGame:

@@ -185,6 +185,7 @@ class Calibration(CalibrationDataReader):
         return next(self.batches, None)
 
 
+@pytest.mark.slow
 def test_a_statically_quantised_export_plays_nearly_as_its_agent(tmp_path):
     agent = load("pretrained", goal=3)
     write_onnx(agent, tmp_path / "agent.onnx")

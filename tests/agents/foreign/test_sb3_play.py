@@ -227,6 +227,8 @@ def test_a_model_that_moved_to_another_game_needs_its_game_named(tmp_path):
         with pytest.raises(InputError, match=r"does not record its game. Name it"):
             load(moved)
         assert load(moved, goal=30).rules.goal == 30
+    renewed = PPO.load(path, env := ShapesVecEnv(4, goal=5), observation_space=env.observation_space).learn(64)
+    assert load(saved(renewed, tmp_path / "renewed.zip")).rules.goal == 5
 
 
 def test_a_model_that_lost_by_illegal_actions_is_refused_until_told_what_to_play(tmp_path):
