@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from sb3_contrib.ars.policies import ARSPolicy
 
@@ -130,7 +131,7 @@ def has_spaces_of(network: Any, rules: Rules) -> bool:
     """Those of the Gymnasium forms, or of the PettingZoo forms."""
     # The bounds count too: LunarLander also has 8 observations and 4 actions.
     vector = observation_space(rules)
-    with_mask = spaces.Dict(observation=vector, action_mask=spaces.Box(0, 1, (rules.num_actions,), "int8"))
+    with_mask = spaces.Dict(observation=vector, action_mask=spaces.Box(0, 1, (rules.num_actions,), np.int8))
     observations, actions = network.observation_space, network.action_space
     return bool(observations in (vector, with_mask) and actions == spaces.Discrete(rules.num_actions))
 

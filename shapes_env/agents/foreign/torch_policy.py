@@ -57,7 +57,7 @@ class TorchPolicy:
             scores = (masked if self.illegal_action == "mask" else unmasked).cpu()
             own = torch.as_tensor(predict(observations, masks)).cpu()
             if own.ndim == 1:  # rounding may break a tie either way
-                agree = torch.isclose(scores[range(len(own)), own], scores.amax(dim=1), atol=1e-5)
+                agree = torch.isclose(scores[torch.arange(len(own)), own], scores.amax(dim=1), atol=1e-5)
             else:
                 agree = torch.isclose(scores.softmax(dim=1), own.float(), atol=1e-4).all(dim=1)
         if not agree.all():
