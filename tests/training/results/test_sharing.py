@@ -7,6 +7,9 @@ from contextlib import chdir
 import pytest
 
 from shapes_env.agents.identity import shareable_provenance, without_folders
+from shapes_env.agents.network.agent_file import read_agent
+from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
+from shapes_env.migrations import AGENT_VERSION
 from shapes_training import resume, train
 
 TINY = {
@@ -43,6 +46,16 @@ def test_a_run_that_names_files_resumes_elsewhere_and_shares_no_folder(shapes, t
         assert b"careful.py:policy" in content, file
         assert SECRET.encode() not in content, file
         assert tmp_path.name.encode() not in content, file
+
+
+def test_an_export_leaves_out_the_folders_that_an_old_agent_file_holds(shapes, tmp_path):
+    file = train(TINY, tmp_path / "run").agent_file
+    tensors, details = read_tensors(file, "agent", AGENT_VERSION)
+    details["provenance"]["config"]["start_from"] = f"/home/{SECRET}/first"
+    write_tensors(file, "agent", AGENT_VERSION, tensors, details)
+    assert SECRET in read_agent(file).provenance["config"]["start_from"]
+    shapes("export", file, "--out", "agent.onnx")
+    assert SECRET.encode() not in (tmp_path / "agent.onnx").read_bytes()
 
 
 @pytest.mark.parametrize(
