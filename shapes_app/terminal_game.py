@@ -10,15 +10,16 @@ from functools import cached_property
 import numpy as np
 
 from shapes_agents.value_functions import judge_for
-from shapes_app.output import plain, say
+from shapes_app.output import note, plain, say
+from shapes_app.saved_games import OvertakenError, SavedGame
 from shapes_env.game.messages import action_name, shape_name
 from shapes_env.game.policies import Policy
-from shapes_env.records.record import RecordedGame
 from shapes_env.records.review import Judge
 from shapes_env.rendering.text import choice_text, move_text, rules_text, table_text
 from shapes_env.rules import GIVE, PAID_IN, Position, legal_actions
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SAVED = "The game is saved again, with all its moves."
 
 
 def _read_line(prompt: str) -> str:
@@ -46,7 +47,7 @@ def _read_line(prompt: str) -> str:
 
 
 class TerminalGame:
-    def __init__(self, game: RecordedGame, seats: Sequence[Policy | None]) -> None:
+    def __init__(self, game: SavedGame, seats: Sequence[Policy | None]) -> None:
         """A seat without a policy is a person's."""
         self.game, self.seats = game, seats
         self.rules, self.names = game.record.rules, game.record.labels
@@ -55,15 +56,25 @@ class TerminalGame:
         """Until the game is over, a person quits, or the input ends."""
         say(f"{rules_text(self.rules)}.")
         while not self.game.over:
-            position = self.game.record.position
-            if (policy := self.seats[position.to_move]) is not None:
-                move = self.game.play_for(policy)
-            elif (action := self._ask(position)) is not None:
-                move = self.game.play(action)
-            else:
-                return
-            say(move_text(self.rules, move, self.game.record.position, self.names))
+            before, problem = self.game.record, self.game.problem
+            try:
+                if (policy := self.seats[before.position.to_move]) is not None:
+                    self.game.play_for(policy)
+                elif (action := self._ask(before.position)) is not None:
+                    self.game.play(action)
+                else:
+                    return
+            except OvertakenError as error:
+                say(str(error))
+            if self.game.problem != problem:
+                note(f"{self.game.problem} It goes on, and each move tries again." if self.game.problem else _SAVED)
+            self._tell_moves(len(before.moves))
         say(f"\n{table_text(self.rules, self.game.record.position, None, self.names)}")
+
+    def _tell_moves(self, first: int) -> None:
+        record = self.game.record
+        for move, after in zip(record.moves[first:], record.positions[first + 1 :], strict=True):
+            say(move_text(self.rules, move, after, self.names))
 
     def _ask(self, position: Position) -> int | None:
         legal = legal_actions(self.rules, position)

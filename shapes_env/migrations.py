@@ -1,7 +1,7 @@
 """Records, agent files, ONNX metadata and stamps are written at their newest versions, and upgraded as they are read.
 
 Older files lack the rule options that came later. That needs no upgrade, since an option's default is the game as it
-was before the option. Records have changed in no other way.
+was before the option. Nor do records before version 3 need one: they lack `agents`, which any record may leave out.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from shapes_env.base.errors import InputError
 from shapes_env.rule_options import OPTIONS
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3
 AGENT_VERSION = 3
 ONNX_VERSION = 2
 STAMP_VERSION = 1

@@ -1,3 +1,4 @@
+import errno
 import gc
 import io
 import os
@@ -28,11 +29,17 @@ LONG_TIME_LIMIT = 900
 
 
 def pytest_configure(config):
-    """Each run solves afresh, in a folder that its workers inherit, so that no old solution hides a fault."""
+    """Each run solves afresh, in a folder that its workers inherit, so that no old solution hides a fault.
+
+    Its games go to a folder of their own too, and never to the user's.
+    """
     if not hasattr(config, "workerinput"):
         folder = tempfile.TemporaryDirectory(prefix="shapes-solutions-", ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)
         os.environ["SHAPES_CACHE_DIR"] = folder.name
+        games = tempfile.TemporaryDirectory(prefix="shapes-games-", ignore_cleanup_errors=True)
+        config.add_cleanup(games.cleanup)
+        os.environ["SHAPES_GAMES_DIR"] = games.name
 
 
 def pytest_collection_modifyitems(items):
@@ -40,6 +47,29 @@ def pytest_collection_modifyitems(items):
         marks = {mark.name for mark in item.iter_markers()}
         if marks & {"browser", "integration", "slow"} and "timeout" not in marks:
             item.add_marker(pytest.mark.timeout(LONG_TIME_LIMIT))
+
+
+@pytest.fixture
+def games(tmp_path, monkeypatch):
+    """The folder of this test's games."""
+    monkeypatch.setenv("SHAPES_GAMES_DIR", str(tmp_path / "games"))
+    return tmp_path / "games"
+
+
+@pytest.fixture
+def fill_disk():
+    """Within `with fill_disk():`, this process cannot flush a file to the disk."""
+
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    @contextmanager
+    def full():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(os, "fsync", no_space)
+            yield
+
+    return full
 
 
 @pytest.fixture

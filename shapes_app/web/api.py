@@ -2,14 +2,16 @@
 
 from importlib.resources import files
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import APIRouter, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from shapes_app.saved_games import OvertakenError
 from shapes_app.web import views
 from shapes_app.web.guard import UPLOAD_PATH, Guard, Hosts, refusal
 from shapes_app.web.judging import JudgeStatus
@@ -25,8 +27,7 @@ from shapes_env.rule_options import MAX_GOAL, MAX_PLAYERS, Rules
 from shapes_env.rules import Position, winner
 
 _LONGEST_FILE_NAME = 60
-_LONGEST_ERROR = 400
-_STATUSES: dict[type[Exception], int] = {UnknownGameError: 404, OutOfTurnError: 409}
+_STATUSES: dict[type[Exception], int] = {UnknownGameError: 404, OutOfTurnError: 409, OvertakenError: 409}
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 Name = Annotated[str, Field(max_length=MAX_NAME)]
@@ -63,6 +64,11 @@ class NewMove(Body):
     action: int | None = None
 
 
+class NewPlayer(Body):
+    at: int
+    agent: Name | None = None
+
+
 class Question(WithRules):
     me: Hand
     other: Hand
@@ -72,7 +78,7 @@ class Question(WithRules):
 def create_app(lobby: Lobby, hosts: Hosts) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.add_middleware(Guard, hosts=hosts)
-    for kind in (InputError, RequestValidationError, HTTPException):
+    for kind in (InputError, OSError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     app.include_router(_game_routes(lobby))
     app.include_router(_page_routes())
@@ -85,7 +91,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return refusal(422, f"{ascii('.'.join(map(str, first['loc'])))[1:-1]:.80}: {first['msg']}.")
-    return refusal(_STATUSES.get(type(error), 400), str(error))
+    if isinstance(error, OSError):
+        return refusal(500, views.error_text(error))
+    return refusal(_STATUSES.get(type(error), 400), views.error_text(error))
 
 
 def _page_routes() -> APIRouter:
@@ -125,11 +133,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
         return JSONResponse(views.game_view(hosted, lobby.judges.of(hosted.game.record.rules)), status_code)
 
     def open_upload(content: bytes, name: str) -> Response:
-        try:
-            record = parse_record(content, printable(name, _LONGEST_FILE_NAME))
-        except InputError as error:
-            raise InputError(printable(str(error), _LONGEST_ERROR)) from None
-        return shown(lobby.open_saved(record), 201)
+        return shown(lobby.open_copy(parse_record(content, printable(name, _LONGEST_FILE_NAME))), 201)
 
     @router.post(UPLOAD_PATH.removeprefix(router.prefix))
     async def upload(request: Request, name: str = "The file") -> Response:
@@ -150,9 +154,17 @@ def _game_routes(lobby: Lobby) -> APIRouter:
 
     @router.post("/games")
     def new_game(body: NewGame) -> Response:
-        rules = body.rules_for(len(body.seats))
-        names = [seat.agent or seat.name.strip() or "human" for seat in body.seats]
-        return shown(lobby.open(rules, names, [seat.agent for seat in body.seats]), 201)
+        names, agents = [seat.name for seat in body.seats], [seat.agent for seat in body.seats]
+        return shown(lobby.open(body.rules_for(len(body.seats)), names, agents), 201)
+
+    @router.get("/games")
+    def games(page: Annotated[int, Query(ge=1)] = 1) -> Response:
+        return JSONResponse(views.games_view(lobby, page))
+
+    @router.delete("/games/{id}")
+    def delete(id: str) -> Response:
+        lobby.delete(id)
+        return JSONResponse({"deleted": id})
 
     @router.get("/games/{id}")
     def game(id: str) -> Response:
@@ -167,11 +179,17 @@ def _game_routes(lobby: Lobby) -> APIRouter:
             hosted.move(body.at, body.action, lobby.judges.of(hosted.game.record.rules))
             return shown(hosted)
 
+    @router.post("/games/{id}/players")
+    def fill_seat(id: str, body: NewPlayer) -> Response:
+        hosted = lobby.find(id)
+        with hosted.lock:
+            hosted.fill_seat(body.at, body.agent, lobby.roster)
+            return shown(hosted)
+
     @router.get("/games/{id}/hint")
     def hint(id: str) -> Response:
-        game = lobby.find(id).game
-        record = game.record
-        if game.over or record.winner is not None:
+        record = lobby.find(id).record_now()
+        if record.over:
             raise OutOfTurnError("The game is over.")
         if (status := lobby.judges.of(record.rules)).judge is None:
             return _not_yet(status)
@@ -187,9 +205,9 @@ def _game_routes(lobby: Lobby) -> APIRouter:
 
     @router.get("/games/{id}/record")
     def download(id: str) -> Response:
-        hosted = lobby.find(id)
-        headers = {"Content-Disposition": f'attachment; filename="shapes-{hosted.id[:8]}.json"'}
-        return Response(record_text(hosted.game.record), headers=headers, media_type="application/json")
+        record, _ = lobby.glance(id)
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''shapes-{quote(id, safe='')}.json"}
+        return Response(record_text(record), headers=headers, media_type="application/json")
 
     @router.post("/explore")
     def explore(body: Question) -> Response:
@@ -201,7 +219,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
             return _not_yet(status)
         if obstacle := status.obstacle_to(agent):
             raise InputError(obstacle)
-        notes = views.agent_notes(rules, [agent]) + views.judge_notes(status)
+        notes = views.agent_notes(rules, [body.agent], [agent]) + views.judge_notes(status)
         return JSONResponse(views.explorer_view(rules, position, agent, status.judge) | {"notes": notes})
 
     return router

@@ -1,5 +1,6 @@
 """Judges made in the background, so that no request waits for a solution."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,9 @@ _QUEUED = "Waiting for the solver, which is busy with other rules."
 _SOLVING = "Solving the game. A large goal takes a minute or two, the first time only."
 
 _SIZE_RATIO = 4
+_JUDGES_KEPT = 4
+_IDLE_SECONDS = 10
+"""The cache cannot drop a solution that a judge holds. So all but the latest few go, once no page asks for them."""
 
 
 @dataclass
@@ -45,6 +49,12 @@ class JudgeStatus:
         if self.judge.source == "critic":
             return "This game is too large or too long to solve here, so optimal cannot play."
         return None
+
+    def player(self, policy: Policy) -> Policy:
+        """`optimal` plays through the judge, so that no game in memory holds on to a solution."""
+        if isinstance(policy, OptimalPolicy) and self.judge is not None and self.judge.solution is not None:
+            return self.judge.solution.policy
+        return policy
 
 
 class SolveQueue:
@@ -81,6 +91,7 @@ class SolveQueue:
 class Judges:
     def __init__(self) -> None:
         self._statuses: dict[Rules, JudgeStatus] = {}
+        self._last_asked: dict[Rules, float] = {}
         self._lock = Lock()
         self.queue = SolveQueue()
 
@@ -92,7 +103,14 @@ class Judges:
             if status is None or (retry and status.failure):
                 status = self._statuses[rules] = JudgeStatus()
                 Thread(target=self._make, args=(rules, status), daemon=True).start()
+            self._last_asked[rules] = time.monotonic()
+            self._drop_idle()
             return replace(status)
+
+    def _drop_idle(self) -> None:
+        for rules in sorted(self._last_asked, key=self._last_asked.__getitem__)[:-_JUDGES_KEPT]:
+            if time.monotonic() - self._last_asked[rules] > _IDLE_SECONDS and self._statuses[rules].waiting is None:
+                del self._statuses[rules], self._last_asked[rules]
 
     def _make(self, rules: Rules, status: JudgeStatus) -> None:
         threads = max(1, thread_count(None) - 1)  # one core stays free for the games

@@ -5,6 +5,7 @@ import socket
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import uvicorn
 
@@ -16,20 +17,25 @@ from shapes_env import UntrainedRulesWarning
 from shapes_env.base.errors import InputError
 
 
-def run_server(agents: Sequence[str], host: str, port: int, other_names: Sequence[str], seed: int | None) -> None:
+def run_server(
+    agents: Sequence[str], host: str, port: int, other_names: Sequence[str], seed: int | None, folder: Path
+) -> None:
     """Serve until Ctrl-C."""
     warnings.simplefilter("ignore", UntrainedRulesWarning)  # the page shows it
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
         hosts = Hosts.of([host, address, *other_names], any_address=bound.is_unspecified)
-        app = create_app(Lobby(Roster(agents), seed), hosts)
+        app = create_app(Lobby(Roster(agents), folder, seed), hosts)
         if not bound.is_loopback:
             note("Warning: other machines can reach this table, and it asks for no password.")
         shown = f"[{address}]" if bound.version == 6 else address
         if bound.is_unspecified:
             shown = "localhost"
-        print(plain(f"The table is at http://{shown}:{port}/ (Ctrl-C closes it)."), flush=True)
+        print(
+            plain(f"The table is at http://{shown}:{port}/ (Ctrl-C closes it). Games are saved in {folder}."),
+            flush=True,
+        )
         config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

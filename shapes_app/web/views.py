@@ -1,5 +1,6 @@
 """What the page is told, as JSON."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,20 +9,53 @@ import numpy as np
 
 from shapes_app.ledger import ledgers, parts_of
 from shapes_app.web.judging import JudgeStatus
-from shapes_app.web.lobby import HostedGame, Roster
+from shapes_app.web.lobby import HostedGame, Lobby, Roster
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.game.policies import Policy, ask, probabilities, untrained_note
-from shapes_env.records.record import Record
+from shapes_env.records.record import PERSON, Record
 from shapes_env.records.review import Judge, review_game
 from shapes_env.rendering.rulebook import summary
-from shapes_env.rendering.text import choice_text, deed_text, rules_text, seat_names, status_text
+from shapes_env.rendering.text import choice_text, deed_text, printable, rules_text, seat_names, status_text
 from shapes_env.rule_options import OPTIONS, Rules
-from shapes_env.rules import GIVE, Position, legal_actions
+from shapes_env.rules import GIVE, SQUARE, Position, legal_actions
 
 View = dict[str, Any]
 
-_LOG_LENGTH = 60
+GAMES_ON_A_PAGE = 6
+_LONGEST_ERROR = 400
+
+
+def error_text(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return printable(f"{error.filename}: {error.strerror}." if error.strerror else str(error), _LONGEST_ERROR)
+    return printable(str(error), _LONGEST_ERROR)
+
+
+def games_view(lobby: Lobby, page: int) -> View:
+    """One page of the saved games, or the last if there are fewer. Only their files are read."""
+    ids = lobby.ids()
+    pages = max(1, math.ceil(len(ids) / GAMES_ON_A_PAGE))
+    page = min(page, pages)
+    games = [_listed(lobby, id) for id in ids[(page - 1) * GAMES_ON_A_PAGE : page * GAMES_ON_A_PAGE]]
+    return {"games": games, "total": len(ids), "page": page, "pages": pages}
+
+
+def _listed(lobby: Lobby, id: str) -> View:
+    try:
+        record, saved_at = lobby.glance(id)
+    except (InputError, OSError) as error:
+        return {"id": id, "damage": error_text(error)}
+    return {
+        "id": id,
+        "saved_at": saved_at,
+        "players": record.labels,
+        "squares": [hand[SQUARE] for hand in record.position.hands],
+        "at": len(record.moves),
+        "over": record.over,
+        "status": record.ending if record.over else status_text(record.rules, record.position, record.labels),
+        "summary": summary(record.rules),
+    }
 
 
 def form_view() -> list[View]:
@@ -35,16 +69,23 @@ def agents_view(roster: Roster, rules: Rules) -> list[View]:
     agents = []
     for name in roster.names:
         try:
-            obstacle, note = None, untrained_note(roster.policy(name, rules), rules)
+            obstacle, note = None, _untrained_note(name, roster.policy(name, rules), rules)
         except InputError as error:
             obstacle, note = str(error), None
         agents.append({"name": name, "obstacle": obstacle, "note": note})
     return agents
 
 
-def agent_notes(rules: Rules, policies: Sequence[Policy | None]) -> list[str]:
-    notes = (untrained_note(policy, rules) for policy in policies if policy is not None)
+def agent_notes(rules: Rules, names: Sequence[str | None], policies: Sequence[Policy | None]) -> list[str]:
+    notes = (_untrained_note(name, policy, rules) for name, policy in zip(names, policies, strict=True))
     return list(dict.fromkeys(filter(None, notes)))
+
+
+def _untrained_note(name: str | None, policy: Policy | None, rules: Rules) -> str | None:
+    """The loader's own note spells rules as a config does, and the page has them in words already."""
+    if policy is None or untrained_note(policy, rules) is None:
+        return None
+    return f"{name} was not trained for these rules, so it may play badly."
 
 
 def judge_notes(status: JudgeStatus) -> list[str]:
@@ -56,8 +97,8 @@ def judge_notes(status: JudgeStatus) -> list[str]:
 def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
     record, over, judge = hosted.game.record, hosted.game.over, status.judge
     rules, position, names = record.rules, record.position, record.labels
-    person_to_move = not over and hosted.mover is None
-    obstacle = status.obstacle_to(hosted.mover)
+    person_to_move = not over and record.agents[position.to_move] == PERSON
+    obstacle = _vacancy(record) if hosted.is_vacant else status.obstacle_to(hosted.mover)
     wins = judge and judge.win_probabilities([position])[0].tolist()
     exact = judge and bool(judge.is_exact([position])[0])
     return {
@@ -66,10 +107,11 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
         "rules": rules.as_dict(),
         "title": rules_text(rules),
         "summary": summary(rules),
-        "notes": agent_notes(rules, hosted.policies) + judge_notes(status),
+        "notes": agent_notes(rules, hosted.agents, hosted.policies) + judge_notes(status),
+        "unsaved": hosted.game.problem and printable(hosted.game.problem, _LONGEST_ERROR),
         "seats": [
-            {"name": name, "person": policy is None, "hand": hand}
-            for name, policy, hand in zip(names, hosted.policies, position.hands, strict=True)
+            {"name": name, "person": agent == PERSON, "hand": hand}
+            for name, agent, hand in zip(names, record.agents, position.hands, strict=True)
         ],
         "to_move": position.to_move,
         "gift": position.gift,
@@ -77,6 +119,7 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
         "winner": record.winner,
         "status": record.ending if over else obstacle or status_text(rules, position, names),
         "choices": _choices(rules, position, names) if person_to_move else [],
+        "vacant": hosted.is_vacant,
         "agent_ready": not (over or person_to_move or obstacle),
         "chances": wins,
         "chance_texts": _chance_texts(wins, bool(exact)) if wins else None,
@@ -84,8 +127,15 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
         "source": judge and judge.source,
         "failure": status.failure,
         "waiting": status.waiting,
-        "log": _log(record, judge),
+        "log": _log(hosted, judge),
     }
+
+
+def _vacancy(record: Record) -> str:
+    seat = record.position.to_move
+    if record.agents[seat] is None:
+        return f"The record does not say whether {record.labels[seat]} is a person or an agent."
+    return f"{record.labels[seat]} is to move, and this server has no such agent for these rules."
 
 
 def _chance_texts(wins: Sequence[float], exact: bool) -> list[str]:
@@ -107,11 +157,18 @@ def _choices(rules: Rules, position: Position, names: list[str]) -> list[View]:
     ]
 
 
-def _log(record: Record, judge: Judge | None) -> list[View]:
-    """The latest moves, oldest first."""
-    if not record.moves:
+def _log(hosted: HostedGame, judge: Judge | None) -> list[View]:
+    """All moves, oldest first. Each is judged once, since the page asks every second."""
+    if judge is None:
+        return _log_lines(hosted.game.record, 0, None)
+    hosted.log += _log_lines(hosted.game.record, len(hosted.log), judge)
+    return hosted.log
+
+
+def _log_lines(record: Record, first: int, judge: Judge | None) -> list[View]:
+    recent, names = replace(record, moves=record.moves[first:]), record.labels
+    if not recent.moves:
         return []
-    recent, names = replace(record, moves=record.moves[-_LOG_LENGTH:]), record.labels
     reviewed = review_game(recent, judge).moves if judge else [None] * len(recent.moves)
     return [
         {
@@ -123,17 +180,22 @@ def _log(record: Record, judge: Judge | None) -> list[View]:
             "exact": judged and judged.exact,
         }
         for move, after, turn, judged in zip(
-            recent.moves, recent.positions[1:], record.turns[-_LOG_LENGTH:], reviewed, strict=True
+            recent.moves, recent.positions[1:], record.turns[first:], reviewed, strict=True
         )
     ]
 
 
 def values_view(rules: Rules, position: Position, names: list[str], judge: Judge) -> View:
-    """The mover's win probability after each legal move."""
+    """The mover's win probability after each legal move, and the cost that a review would give that move."""
     wins = judge.action_win_probabilities([position])[0, :, position.to_move]
-    choices = [each | {"chance": float(wins[each["action"]])} for each in _choices(rules, position, names)]
+    best = int(judge.best_actions([position])[0])
+    costs = np.maximum(wins[best] - wins, 0)
+    choices = [
+        each | {"chance": float(wins[each["action"]]), "cost": float(costs[each["action"]])}
+        for each in _choices(rules, position, names)
+    ]
     exact = bool(judge.actions_are_exact([position])[0])
-    return {"exact": exact, "source": judge.source, "best": int(judge.best_actions([position])[0]), "choices": choices}
+    return {"exact": exact, "source": judge.source, "best": best, "choices": choices}
 
 
 def explorer_view(rules: Rules, position: Position, agent: Policy | None, judge: Judge) -> View:
@@ -147,14 +209,14 @@ def explorer_view(rules: Rules, position: Position, agent: Policy | None, judge:
 
 
 def review_view(hosted: HostedGame, judge: Judge) -> View:
-    with hosted.lock:
-        record, over = hosted.game.record, hosted.game.over
+    record = hosted.record_now()
     review = review_game(record, judge)
     return asdict(review) | {
         "rules": record.rules.as_dict(),
         "title": rules_text(record.rules),
         "summary": summary(record.rules),
-        "ending": record.ending if over else "The game is not over yet.",
+        "over": record.over,
+        "ending": record.ending if record.over else "The game is not over yet.",
         "agents": hosted.agents,
         "chances": review.chances,
         "chance_texts": list(map(_chance_texts, review.chances, review.exact_positions)),

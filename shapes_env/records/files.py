@@ -32,6 +32,8 @@ from shapes_env.rules import (
 FORMAT = "shapes-game"
 MAX_MOVES = 10_000
 
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+
 
 class _WrittenMove(Section):
     seat: Count | None = None
@@ -44,7 +46,8 @@ class _WrittenGame(Section):
     format: str
     version: Count
     rules: dict[str, Any] | None = None
-    players: tuple[Annotated[str, Field(min_length=1, max_length=MAX_NAME)], ...]
+    players: tuple[_Name, ...]
+    agents: tuple[_Name | None, ...] | None = None
     winner: Count | None = None
     moves: list[Any] | None = Field(max_length=MAX_MOVES)
     """Each is checked as it is replayed, when its turn is known."""
@@ -57,6 +60,7 @@ def record_text(record: Record) -> str:
         "version": RECORD_VERSION,
         "rules": record.rules.as_dict(),
         "players": record.players,
+        "agents": record.agents,
         "winner": record.winner,
     }
     lines = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items())
@@ -91,7 +95,11 @@ def parse_record(content: bytes, name: str) -> Record:
     check_version(name, converted(int, f"{name}: version", head.get("version")), RECORD_VERSION)
     written = validated(_WrittenGame, document.data, document.where)
     rules = _rules(written, document)
-    record = Record(rules, written.players, _replay(rules, written, document))
+    if written.agents is not None and len(written.agents) != rules.num_players:
+        raise InputError(
+            f"{document.where(('agents',))}: agents needs one item for each of the {rules.num_players} seats."
+        )
+    record = Record(rules, written.players, _replay(rules, written, document), written.agents or ())
     if "winner" in head and written.winner != record.winner:
         found = "nobody wins" if record.winner is None else f"seat {record.winner} wins"
         place = document.where(("winner",))

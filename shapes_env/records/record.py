@@ -1,11 +1,14 @@
 """A game as it was played: the rules, the players, and every action and die."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Self
 
 import numpy as np
 
+from shapes_env.agents.identity import without_folders
+from shapes_env.agents.specs import NAMES, Spec
 from shapes_env.base.arrays import Array
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
@@ -30,6 +33,10 @@ from shapes_env.rules import (
 )
 
 MAX_NAME = 200
+MAX_ROUNDS = 500
+"""Where a game that is played a move at a time stops, since some rules and players never end one."""
+
+PERSON = "human"
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,19 @@ class Record:
         rules: The game's rules.
         players: A name for each seat, from the one that moves first.
         moves: In order. Each has the position `before` it, the `action`, and for a roll the `throw`.
+        agents: Who plays on in each seat: `"human"`, an agent's name, or None where that is not known. By default
+            the player's name, if it is `human` or a built-in agent's.
     """
 
     rules: Rules
     players: tuple[str, ...]
     moves: tuple[Move, ...] = ()
+    agents: tuple[str | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.agents:
+            known = tuple(name if name in (PERSON, *NAMES) else None for name in self.players)
+            object.__setattr__(self, "agents", known)
 
     @property
     def labels(self) -> list[str]:
@@ -74,14 +89,47 @@ class Record:
         return winner(self.rules, self.position)
 
     @property
+    def over(self) -> bool:
+        """Whether it cannot be played on: someone has won, or it has lasted 500 rounds."""
+        whole_turns = sum(position.gift is None for position in self.positions[1:])
+        return self.winner is not None or whole_turns >= MAX_ROUNDS * self.rules.num_players
+
+    @property
     def ending(self) -> str:
         """How the game ended, in words."""
-        if self.winner is None:
-            return "The game stopped with no winner."
-        return status_text(self.rules, self.position, self.labels)
+        if self.winner is not None:
+            return status_text(self.rules, self.position, self.labels)
+        if self.over:
+            return f"The game stopped with no winner, since it reached the limit of {MAX_ROUNDS} rounds."
+        return "The game stopped with no winner."
+
+    def seating(self, seat: int, agent: str) -> Self:
+        """The same game, with `agent` to play on in a seat. The seat's name then tells of both of its players."""
+        name, before = self.players[seat], self.agents[seat]
+        is_same_player = agent in (before, name) or (before, agent) == (None, PERSON)
+        players, agents = list(self.players), list(self.agents)
+        players[seat], agents[seat] = name if is_same_player else f"{name}, then {agent}", agent
+        return replace(self, players=_names(players), agents=tuple(agents))
 
     def _repr_html_(self) -> str:
         return game_html(self.rules, self.moves, self.positions, self.labels, self.ending)
+
+
+def new_record(rules: Rules, agents: Sequence[str | None], names: Sequence[str]) -> Record:
+    """Before the first move. `agents` has a spec for each seat, or None for a person, who may have one of `names`."""
+    seated = [PERSON if spec is None else agent_name(spec) for spec in agents]
+    players = [
+        (spec is None and name.strip()) or agent for spec, agent, name in zip(agents, seated, names, strict=True)
+    ]
+    return Record(rules, _names(players), agents=tuple(seated))
+
+
+def agent_name(spec: str) -> str:
+    """What a record calls an agent: its spec without folders. A file never passes for a built-in agent or a person."""
+    if (parsed := Spec.parse(spec)).name is not None:
+        return printable(str(parsed), MAX_NAME)
+    name = without_folders(spec)
+    return printable(f"./{name}" if name.partition(",")[0].strip().lower() in (PERSON, *NAMES) else name, MAX_NAME)
 
 
 def position_after(rules: Rules, move: Move) -> Position:
@@ -99,22 +147,26 @@ class RecordedGame:
     """One game, played a move at a time. Agents draw from a stream of their own, so a seed fixes the dice."""
 
     def __init__(self, rules: Rules, players: Sequence[str], seed: int | None = None) -> None:
-        dice, self._draws = np.random.default_rng(seed).spawn(2)
-        self._game = Game(rules)
+        self._game, self._seed = Game(rules), seed
+        self.resume(Record(rules, _names(players)))
+
+    def resume(self, record: Record) -> None:
+        """Stand where a record under the same rules ends. Not even the same seed throws its dice again."""
+        stream = (len(record.moves),) if record.moves else ()
+        dice, self._draws = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=stream)).spawn(2)
         self._game.reset(dice)
-        self.record = Record(rules, _names(players))
+        self._game.position, self.record = record.position, record
 
     @property
     def over(self) -> bool:
-        """Won, or truncated as in the environments."""
-        return self._game.over
+        return self.record.over
 
     def play(self, action: int) -> Move:
         """An illegal action raises, and leaves the game as it was."""
         self._game.step(action)
         move = self._game.last_move
         assert move is not None
-        self.record = Record(self.record.rules, self.record.players, (*self.record.moves, move))
+        self.record = replace(self.record, moves=(*self.record.moves, move))
         return move
 
     def play_for(self, policy: Policy) -> Move:

@@ -17,17 +17,17 @@ main()
 """
 
 
-def test_a_person_plays_an_agent_to_the_end_with_a_hint_and_some_slips(shapes, tmp_path):
+def test_a_person_plays_an_agent_to_the_end_with_a_hint_and_some_slips(shapes, games):
     typed = "hint\nnonsense\n\n2\n\x1b[2J\nROLL\n" + "r\n0\n" * 100
     shown = shapes("play", "optimal", *SHORT, input=typed).stdout
-    (path,) = (tmp_path / "games").iterdir()
+    (path,) = games.iterdir()
     record = read_record(path)
     assert record.players == ("human", "optimal")
     assert f"{record.players[record.winner]} wins." in shown
     assert f"{exact.solve(goal=3).first_player_win_probability:.2%}  roll  <- best" in shown
     assert "'nonsense' is not a move" in shown
     assert "cannot exchange triangles: you have 0, and need 3" in shown
-    assert f"shapes review games/{path.name}" in shown
+    assert f"shapes review {path}" in shown
     assert "\x1b" not in shown
 
 

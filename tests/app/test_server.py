@@ -1,5 +1,8 @@
+import io
 import json
+import os
 import re
+import shutil
 import socket
 import threading
 import time
@@ -11,9 +14,10 @@ import httpx
 import pytest
 import uvicorn
 
+from shapes_app.web import judging
 from shapes_app.web.api import create_app
 from shapes_app.web.guard import MAX_BODY_BYTES, Hosts
-from shapes_app.web.judging import SolveQueue
+from shapes_app.web.judging import Judges, SolveQueue
 from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import Rules, exact, read_record
 from shapes_env.base.documents import MAX_BYTES
@@ -44,8 +48,8 @@ def serving(lobby):
 
 
 @pytest.fixture(scope="module")
-def client():
-    with serving(Lobby(Roster())) as client:
+def client(tmp_path_factory):
+    with serving(Lobby(Roster(), tmp_path_factory.mktemp("games"))) as client:
         yield client
 
 
@@ -187,7 +191,7 @@ def test_no_request_waits_for_trials_and_rules_that_they_refuse_get_estimates(tm
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(memory, "_free_memory", lambda: may_go_on.wait(PATIENCE) and 0)
     rules = {"goal": 2, "doubles": "perilous"}
-    with serving(Lobby(Roster())) as client:
+    with serving(Lobby(Roster(), tmp_path / "games")) as client:
         game = start(client, {"agent": "optimal"}, PERSON, **rules)
         assert (game["chances"], game["agent_ready"]) == (None, False)
         may_go_on.set()
@@ -232,12 +236,12 @@ def test_a_large_request_is_refused_with_or_without_a_declared_length(client):
         assert client.post("/api/games", content=content).status_code == 413
 
 
-def test_an_uploaded_record_is_reviewed_and_takes_no_moves(client):
+def test_an_uploaded_record_is_reviewed_and_waits_for_its_players(client):
     unfinished = json.loads(STORED.read_text()) | {"winner": None, "players": ["json:loads", "trader"]}
     del unfinished["moves"][8:]
     game = client.post("/api/records", content=json.dumps(unfinished).ljust(MAX_BODY_BYTES).encode("utf-16")).json()
-    assert (game["over"], game["winner"], game["at"]) == (True, None, 8)
-    assert move(client, game, 0).status_code == client.get(f"/api/games/{game['id']}/hint").status_code == 409
+    assert (game["over"], game["winner"], game["at"]) == (False, None, 8)
+    assert (game["vacant"], move(client, game, 0).status_code) == (True, 409)
     review = when_ready(lambda: client.get(f"/api/games/{game['id']}/review"))
     assert review["agents"] == [None, "trader"]
     assert review["players"][0]["cost"] == pytest.approx(0.0515, abs=1e-4)
@@ -279,21 +283,115 @@ def test_the_page_gets_the_note_on_an_untrained_agent_and_the_terminal_does_not(
     assert server.stderr.read() == ""
 
 
-def test_the_game_unused_for_longest_makes_room():
-    with serving(Lobby(Roster(), capacity=2)) as client:
-        first, second = (start(client, PERSON, PERSON) for _ in range(2))
-        move(client, first, 0)
-        third = start(client, PERSON, PERSON)
-        assert [client.get(f"/api/games/{game['id']}").status_code for game in (first, second, third)] == [
-            200,
-            404,
-            200,
+def test_a_game_that_memory_has_no_room_for_goes_on_from_its_file(games):
+    lobby = Lobby(Roster(), games, capacity=2)
+    with serving(lobby) as client:
+        first = move(client, start(client, PERSON, TRADER), 0).json()
+        for _ in range(3):
+            start(client, PERSON, PERSON)
+        assert first["id"] not in lobby._games
+        assert finish(client, first)["log"][0]["text"] == first["log"][0]["text"]
+
+
+def test_a_game_that_cannot_be_saved_stays_in_memory_and_in_the_list_until_it_can(games, fill_disk):
+    with serving(Lobby(Roster(), games, capacity=1)) as client:
+        with fill_disk():
+            game = move(client, start(client, PERSON, PERSON), 0).json()
+        assert game["unsaved"] == f"The game cannot be saved in {games}: No space left on device."
+        assert list(games.iterdir()) == []
+        for _ in range(2):
+            start(client, PERSON, PERSON)
+        listed = client.get("/api/games").json()["games"][-1]
+        assert (listed["id"], listed["at"], listed["saved_at"]) == (game["id"], 1, None)
+        assert client.get(f"/api/games/{game['id']}").json()["unsaved"] is None
+        assert len(read_record(games / f"{game['id']}.json").moves) == 1
+
+
+def test_two_servers_on_one_folder_play_each_move_of_a_game_once(games):
+    with serving(Lobby(Roster(), games)) as one, serving(Lobby(Roster(), games)) as other:
+        game = start(one, PERSON, PERSON, goal=30)
+        for _ in range(20):
+            with ThreadPoolExecutor(2) as pool:
+                answers = pool.map(move, (one, other), [game] * 2, [0] * 2)
+                played, refused = sorted(answers, key=lambda answer: answer.status_code)
+            assert (played.status_code, refused.status_code) == (200, 409)
+            game = played.json()
+            for client in (one, other):
+                assert client.get(f"/api/games/{game['id']}").json()["seats"] == game["seats"]
+        assert other.delete(f"/api/games/{game['id']}").status_code == 200
+        assert move(one, game, 0).status_code == 404
+    assert list(games.iterdir()) == []
+
+
+def test_a_record_names_agents_without_their_paths_and_loads_none(tmp_path, games):
+    specs = [f"{tmp_path}/{folder}/mine.py:policy" for folder in "ab"]
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "mine.py").write_text("def policy(observations, masks):\n    return masks.argmax(axis=1)")
+    with serving(Lobby(Roster(specs[:1]), games)) as client:
+        game = start(client, {"agent": specs[0]}, PERSON)
+    path = games / f"{game['id']}.json"
+    assert (read_record(path).agents, tmp_path.name in path.read_text()) == (("mine.py:policy", "human"), False)
+    for offered, is_vacant in [(specs[:1], False), (specs, True)]:
+        with serving(Lobby(Roster(offered), games)) as client:
+            assert client.get(f"/api/games/{game['id']}").json()["vacant"] == is_vacant
+
+    (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    path.write_text(path.read_text().replace("mine.py:policy", trap := f"{tmp_path}/trap.py:policy"))
+    with serving(Lobby(Roster(), games)) as client:
+        assert move(client, game).status_code == 409
+        answers = [
+            client.post(f"/api/games/{game['id']}/players", json={"at": 0, "agent": agent})
+            for agent in (trap, "trader", "roller")
         ]
+        assert [answer.status_code for answer in answers] == [400, 200, 409]
+        finish(client, answers[1].json())
+    assert read_record(path).players[0].endswith(":policy, then trader")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_id_names_only_a_record_in_the_folder(tmp_path, games):
+    games.mkdir()
+    for path in (tmp_path / "outside.json", games / ".hidden.json", games / os.fsdecode(b"\xff.json")):
+        shutil.copy(STORED, path)
+    with serving(Lobby(Roster(), games)) as client:
+        for id in ("..%2Foutside", ".hidden", "%00", "x" * 300):
+            assert {client.request(verb, f"/api/games/{id}").status_code for verb in ("GET", "DELETE")} == {404}
+        assert client.get("/api/games").json()["total"] == 0
+
+
+def test_a_page_of_the_list_reads_only_its_own_files_and_starts_no_solve(games, monkeypatch):
+    games.mkdir()
+    for number in range(5000):
+        (games / f"20300101-{number:06}.json").write_bytes(STORED.read_bytes()[: 99 if number == 4998 else None])
+    lobby, touched = Lobby(Roster(), games), set()
+    for module, name in ((io, "open"), (os, "stat")):
+        real = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda path, *rest, real=real, **more: touched.add(str(path)) or real(path, *rest, **more)
+        )
+    with serving(lobby) as client:
+        listed = client.get("/api/games").json()
+    assert (listed["total"], ["damage" in game for game in listed["games"]]) == (5000, [False, True, *[False] * 4])
+    assert {Path(path).stem for path in touched if Path(path).parent == games} == {
+        game["id"] for game in listed["games"]
+    }
+    assert lobby.judges._statuses == {}
+
+
+def test_the_judges_of_rules_that_nobody_plays_any_more_are_let_go(monkeypatch):
+    judges = Judges()
+    for goal in range(1, 7):
+        while judges.of(Rules(4, goal)).waiting:
+            time.sleep(0.01)
+    monkeypatch.setattr(judging, "_IDLE_SECONDS", 0)
+    judges.of(Rules(4, 6))
+    assert [rules.goal for rules in judges._statuses] == [3, 4, 5, 6]
 
 
 def test_fifty_games_stay_apart_and_go_on_while_a_solution_is_awaited(tmp_path, monkeypatch):
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path))
-    lobby = Lobby(Roster(), seed=0)
+    lobby = Lobby(Roster(), tmp_path / "games", seed=0)
 
     def finish_apart(game):
         """A client that threads share may close a connection that another of them has just taken."""
@@ -314,7 +412,7 @@ def test_fifty_games_stay_apart_and_go_on_while_a_solution_is_awaited(tmp_path, 
         alone = RecordedGame(Rules(goal=2), ["Ada", "roller"], seed)
         while not alone.over:
             alone.play(0)
-        assert lobby.find(game["id"]).game.record == alone.record
+        assert lobby.find(game["id"]).game.record.moves == alone.record.moves
 
 
 def test_the_command_serves_on_loopback_with_the_agents_that_it_was_given(tmp_path, shapes, start_shapes):

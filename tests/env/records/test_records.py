@@ -12,7 +12,7 @@ from shapes_env.agents.loading import load_for
 from shapes_env.base.documents import yaml_text
 from shapes_env.engine.playouts import play_games
 from shapes_env.records.files import MAX_MOVES, record_text
-from shapes_env.records.record import RecordedGame, record_games
+from shapes_env.records.record import RecordedGame, agent_name, new_record, record_games
 
 STORED = Path(__file__).parents[2] / "fixtures" / "game-v1.json"
 TEXT = STORED.read_text()
@@ -149,12 +149,13 @@ def test_choosing_a_gift_belongs_to_the_turn_of_its_roll(read):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 3}, "from a newer release"),
+        ({"version": 4}, "from a newer release"),
         ({"format": "run"}, "not a game record"),
         ({"winner": 1}, "by the moves seat 0 wins"),
         ({"moves": []}, "by the moves nobody wins"),
         ({"players": ["a", "b", "c"]}, "for 2 players, and 3 are named"),
         ({"players": ["a", "b" * 201]}, "at most 200 characters"),
+        ({"agents": ["human"]}, "one item for each of the 2 seats"),
         ({"rules": {"gaol": 3}}, "Did you mean 'goal'"),
         ({"moves": [0] * (MAX_MOVES + 1)}, "limit of 10,000"),
     ],
@@ -180,7 +181,7 @@ def test_a_damaged_record_is_refused_or_is_still_a_legal_game(read):
 
 def test_a_record_is_written_at_the_newest_version_with_every_rule_option():
     written = json.loads(record_text(read_record(STORED)))
-    assert (written["version"], list(written["rules"])) == (2, list(Rules().as_dict()))
+    assert (written["version"], list(written["rules"])) == (3, list(Rules().as_dict()))
 
 
 def test_a_record_may_be_yaml_if_its_name_says_so(tmp_path):
@@ -192,3 +193,37 @@ def test_a_record_cut_off_anywhere_is_refused(read):
     for end in range(0, len(TEXT.rstrip()), 7):
         with pytest.raises(InputError):
             read(TEXT[:end])
+
+
+def test_a_record_tells_a_person_from_an_agent_of_the_same_name(read):
+    record = new_record(Rules(3), [None, "Trader", None], ["trader", "", " "])
+    assert (record.players, record.agents) == (("trader", "trader", "human"), ("human", "trader", "human"))
+    assert read(record_text(record)) == record
+    assert read_record(STORED).agents == (None, "optimal")
+
+
+@pytest.mark.parametrize(
+    ("spec", "name"),
+    [
+        ("/home/ada/bots.py:policy", "bots.py:policy"),
+        ("runs/mine,sample=true", "mine,sample=true"),
+        ("runs/trader", "./trader"),
+        ("runs/human", "./human"),
+    ],
+)
+def test_an_agents_name_has_no_folders_and_is_no_built_ins(spec, name):
+    assert agent_name(spec) == name
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_a_resumed_game_does_not_throw_its_dice_again(seed):
+    def throws(game):
+        return [game.play(0).throw for _ in range(12)]
+
+    first, second, third = (RecordedGame(Rules(goal=30), "ab", seed) for _ in range(3))
+    earlier = throws(first)
+    for game in (second, third):
+        game.resume(first.record)
+    later = throws(second)
+    assert later not in (earlier, throws(first))
+    assert (later == throws(third)) == (seed is not None)
