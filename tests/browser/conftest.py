@@ -1,4 +1,3 @@
-import copy
 import shutil
 import socket
 import threading
@@ -12,10 +11,14 @@ from shapes_app.web.api import create_app
 from shapes_app.web.guard import Hosts
 from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import Rules, UntrainedRulesWarning, read_record
+from shapes_env.records.record import RecordedGame
 from shapes_env.rules import legal_actions
 
 PATIENCE_MILLISECONDS = 120_000
 """A first run compiles the kernels and solves the game."""
+
+
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 @pytest.fixture(scope="session")
@@ -24,16 +27,17 @@ def browser():
     assert chromium, "Chromium is not on PATH. .ci/browser installs it."
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 class Server:
     """The table's server in a thread. Its seed gives a test the same dice each time."""
 
-    port = 0
+    def __init__(self, folder):
+        self.folder, self.port = folder, 0
 
     def start(self, *agents):
-        self.lobby = Lobby(Roster(agents), seed=1)
+        self.lobby = Lobby(Roster(agents), self.folder, seed=1)
         self.listener = socket.create_server(("127.0.0.1", self.port))
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = self.listener.getsockname()[1]
@@ -55,20 +59,29 @@ class Server:
         rules = Rules(len(players), **options)
         agents = [name if name in self.lobby.roster.names else None for name in players]
 
-        def play(game, policy):
-            return game.play_for(policy) if policy else game.play(legal_actions(rules, game.record.position)[0])
+        def moves_needed(hosted, seed):
+            """Found on a twin with the same dice, which is not saved. None if the game ends first."""
+            twin = RecordedGame(rules, players, seed)
+            while not (before is None and (until is None or until(twin.record))):
+                if twin.over:
+                    return None
+                play(twin, hosted)
+                if before and before(twin.record):
+                    return len(twin.record.moves) - 1
+            return len(twin.record.moves)
 
-        def is_there(hosted):
-            if before is None:
-                return until is None or until(hosted.game.record)
-            play(ahead := copy.deepcopy(hosted.game), hosted.mover)
-            return before(ahead.record)
+        def play(game, hosted):
+            position = game.record.position
+            policy = hosted.policies[position.to_move]
+            return game.play_for(policy) if policy else game.play(legal_actions(rules, position)[0])
 
-        hosted = self.lobby.open(rules, players, agents)
-        while not is_there(hosted):
-            play(hosted.game, hosted.mover)
-            if hosted.game.over and not (until and until(hosted.game.record)):
-                hosted = self.lobby.open(rules, players, agents)
+        while True:
+            hosted = self.lobby.open(rules, players, agents)
+            if (count := moves_needed(hosted, hosted.game._seed)) is not None:
+                break
+            self.lobby.delete(hosted.id)
+        for _ in range(count):
+            play(hosted.game, hosted)
         return hosted
 
     def finished_game(self, players=("Ada", "Bo"), **options):
@@ -76,9 +89,9 @@ class Server:
 
 
 @pytest.fixture
-def server():
+def server(games):
     warnings.simplefilter("ignore", UntrainedRulesWarning)  # as `shapes serve` does
-    server = Server()
+    server = Server(games)
     server.start()
     yield server
     server.stop()
@@ -105,7 +118,7 @@ def page(browser, address):
     context.on("console", on_console)
     context.on("weberror", lambda error: faults.append(str(error.error)))
     context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-    context.on("response", lambda response: response.status < 500 or faults.append(response.url))
+    context.on("response", lambda response: response.status != 500 or faults.append(response.url))
     yield context.new_page()
     context.close()
     assert faults == []
@@ -159,6 +172,10 @@ class User:
         moves = self.page.locator("main").get_attribute("data-at")
         act()
         expect(self.page.locator("main")).not_to_have_attribute("data-at", moves)
+
+    def hand_over(self):
+        """Wait as long as a table ignores the next person."""
+        self.page.wait_for_timeout(350)
 
     def press(self, key):
         self.play(lambda: self.page.keyboard.press(key))

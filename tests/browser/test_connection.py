@@ -24,19 +24,6 @@ def test_a_second_tab_follows_the_game_and_an_agent_moves_once(page, user, serve
     assert len(hosted.game.record.moves) == 4
 
 
-def test_the_start_page_offers_the_games_of_a_closed_tab(page, user, server):
-    user.sit_at(server.finished_game(["Cy", "Di"], goal=2))
-    user.sit_at(server.game(goal=3))
-    user.press("r")
-    other = page.context.new_page()
-    page.close()
-    other.goto("/")
-    expect(other.locator(".recent b")).to_have_text(["Ada, Bo", "Cy, Di"])
-    expect(other.locator(".recent a")).to_have_text(["Continue", "Review"])
-    other.get_by_role("link", name="Continue").click()
-    expect(other.locator(".log li")).to_have_count(1)
-
-
 def test_a_small_game_is_solved_beside_a_large_one(page, user, server, tmp_path, monkeypatch):
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path))
     with server.lobby.judges.queue.turn(LARGE_SOLVE):
@@ -70,16 +57,33 @@ def test_the_explorer_drops_its_answer_without_the_server_and_recovers(page, use
     expect(triangles).to_be_focused()
 
 
-def test_a_game_that_a_restart_has_lost_leaves_the_table_and_the_start_page(page, user, server):
-    user.sit_at(server.game(goal=3))
-    server.stop()
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
-    server.start()
-    expect(page.get_by_role("alert")).to_contain_text("This game is gone")
-    expect(page.locator(".seat")).to_have_count(0)
-    page.get_by_role("link", name="Start a new game").click()
-    expect(user.button("Start the game")).to_be_visible()
-    expect(page.locator(".recent, #problem:visible, #table-link:visible")).to_have_count(0)
+def test_an_agents_move_and_a_poll_are_tried_again_after_a_failure(page, user, server):
+    hosted = server.game(["trader", "Ada"], goal=3)
+    for fault in (lambda route: route.fulfill(status=502), lambda route: route.abort()):
+        page.route("**/moves", fault, times=1)
+    user.sit_at(hosted)
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.locator(".status")).to_have_text("Ada to move.")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+    page.route(f"**/games/{hosted.id}", lambda route: route.fulfill(status=502), times=1)
+    expect(page.get_by_role("alert")).to_be_visible()
+    with hosted.lock:
+        hosted.game.play(0)
+    expect(page.locator("main")).to_have_attribute("data-at", "3")
+
+
+def test_a_slow_move_shows_that_the_page_waits(page, user, server):
+    user.sit_at(server.game(["Ada", "trader"], goal=3))
+    held = []
+    page.route("**/moves", lambda route: held.append(route) if route.request.post_data_json["at"] else route.fallback())
+    user.press("r")
+    while not held:
+        page.wait_for_timeout(50)
+    expect(page.get_by_text("Waiting for the server")).to_be_visible()
+    held[0].continue_()
+    expect(page.locator("main")).to_have_attribute("data-at", "2")
+    expect(page.get_by_text("Waiting for the server")).to_be_hidden()
 
 
 def test_the_start_page_keeps_its_choices_through_a_restart_and_learns_of_new_agents(page, user, server):

@@ -58,7 +58,7 @@ def test_each_part_of_an_address_that_cannot_be_used_is_named(page, user):
     expect_answer(page, "exchange triangles", "squares went from 7 to 2")
     user.visit("/#/explore?goal=2&doubles=standard&gift=next&agent=trader")
     expect(page.locator(".answer table")).to_be_visible()
-    assert page.locator(".note").count() == 0
+    assert page.locator(".note:visible").count() == 0
 
 
 def test_an_agent_that_cannot_play_leaves_the_best_move(page, user, server, tmp_path, monkeypatch):
@@ -104,3 +104,14 @@ def test_an_address_of_no_page_or_no_game_says_so(page, user):
         user.visit(f"/#/{address}")
         expect(page.get_by_role("alert")).to_contain_text(error)
         expect(page.locator("main .primary")).to_contain_text("Start")
+
+
+def test_enter_applies_a_goal_and_until_then_a_note_says_that_it_waits(page):
+    page.goto("/#/explore?goal=3&me=0-3-1-0&other=0-3-1-0")
+    expect(page.locator(".answer table")).not_to_contain_text("100.00%")
+    page.get_by_label("Squares to win").fill("2")
+    expect(page.get_by_text("still for the rules as they were")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.locator(".answer tr.best")).to_contain_text("100.00%")
+    expect(page).to_have_url(re.compile("goal=2"))
+    expect(page.get_by_text("still for the rules as they were")).to_be_hidden()

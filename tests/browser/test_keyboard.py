@@ -81,3 +81,14 @@ def test_the_review_and_the_explorer_keep_the_focus(page, user, server):
     user.button("Apply").press("Enter")
     expect(page).to_have_url(re.compile("goal=2"))
     expect(user.button("Apply")).to_be_focused()
+
+
+@pytest.mark.parametrize("name", ["roller", "hoarder", "greedy"])
+def test_typing_a_name_in_a_seats_menu_chooses_that_agent(page, user, name):
+    page.goto("/")
+    page.get_by_label("Squares to win").fill("2")
+    user.seat(1).focus()
+    page.keyboard.type(name)
+    expect(user.seat(1)).to_have_value(name)
+    user.button("Start the game").click()
+    expect(page.locator(".seat h3 bdi").first).to_have_text(name)

@@ -88,3 +88,31 @@ def test_no_menu_of_house_rules_is_cut_short(page, user):
         page.get_by_text("House rules").click()
         for screen in screens(page):
             assert page.locator("details select").evaluate_all(CUT_SHORT) == [], screen
+
+
+def test_four_gift_buttons_show_whole_names_on_the_smallest_phone(page, user, server):
+    def ada_owes(record):
+        return record.position.gift is not None and record.position.to_move == 0
+
+    page.set_viewport_size({"width": 320, "height": 568})
+    user.sit_at(server.game(["Ada", *["pretrained"] * 4], until=ada_owes))
+    names = page.locator(".action .title bdi")
+    expect(names).to_have_text([f"pretrained #{seat}" for seat in range(2, 6)])
+    assert page.locator(".action .title").evaluate_all(
+        "all => all.every(title => title.scrollHeight <= title.clientHeight + 2)"
+    )
+    assert out_of_view(page, ".action") == []
+    expect(user.button("Give to pretrained #3")).to_be_visible()
+
+
+def test_the_logo_and_the_links_have_names_and_fit_a_finger(page, user, server):
+    user.sit_at(server.game(goal=3))
+    for width in (390, 320):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        links = [
+            page.get_by_role("link", name=name, exact=True) for name in ("Shapes", "New game", "Table", "Explorer")
+        ]
+        for control in (*links, user.button("Rules"), user.button("Download"), user.button("Delete")):
+            box = control.bounding_box()
+            assert min(box["width"], box["height"]) >= 44

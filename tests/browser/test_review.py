@@ -12,7 +12,7 @@ from shapes_env import Rules, exact, read_record
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.game.state import Move
 from shapes_env.records.files import record_text
-from shapes_env.records.record import Record
+from shapes_env.records.record import Record, RecordedGame
 from shapes_env.rules import ROLL, Position, Throw
 
 pytestmark = pytest.mark.browser
@@ -86,7 +86,7 @@ def test_a_tiny_cost_is_not_shown_as_zero(page, user, server):
     hands = [(circles, triangles, squares, 0) for circles in range(9) for triangles in range(9) for squares in range(3)]
     close = next((me, other) for me in hands for other in hands if 5e-6 < cost_of_rolling((me, other)) < 4e-5)
     record = Record(Rules(goal=3), ("Ada", "Bo"), (Move(Position(close), ROLL, Throw((1, 2))),))
-    user.review(server.lobby.open_saved(record))
+    user.review(server.lobby.open_copy(record))
     expect(page.locator(".comment")).to_contain_text("by less than 0.01 percentage points")
     expect(page.locator(".move-list td").last).to_have_text("<0.01")
 
@@ -118,7 +118,7 @@ def test_a_record_brings_its_seats_and_its_house_rules(page, user, server):
 
 
 def test_next_error_goes_round_the_errors(page, user, server):
-    user.review(server.lobby.open_saved(replace(read_record(STORED), players=("Ada", "Bo"))), "?move=10")
+    user.review(server.lobby.open_copy(replace(read_record(STORED), players=("Ada", "Bo"))), "?move=10")
     user.button("Next error").click()
     expect(page.locator(".comment")).to_contain_text("blunder Best: roll, by 5.15 percentage points")
 
@@ -139,3 +139,49 @@ def test_a_file_that_is_no_record_gets_a_clear_error(page):
     choose(page, STORED)
     expect(page.get_by_role("heading", level=1)).to_have_text("Zoë wins.")
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_move_has_one_cost_in_the_review_and_in_the_explorer(page, user, server):
+    solution = exact.solve(goal=3)
+
+    def rounding_first_would_differ(record):
+        if not record.moves or record.moves[-1].before.to_move != 0:
+            return False
+        values = solution.action_values(*record.moves[-1].before.hands)
+        best, rolling = (10_000 * value for value in (max(values.values()), values[ROLL]))
+        return round(best) - round(rolling) != round(best - rolling)
+
+    hosted = server.game(goal=3, until=rounding_first_would_differ)
+    user.review(hosted, f"?move={len(hosted.game.record.moves)}")
+    cost = page.locator(".move-list td").last.inner_text()
+    page.get_by_role("link", name="Open in the explorer").click()
+    page.get_by_label("Agent").select_option("roller")
+    expect(page.locator(".answer")).to_contain_text(f"roller gives away {cost} percentage points")
+    expect(page.locator(".answer tbody td").nth(2)).to_have_text(cost)
+
+
+def test_the_turn_of_an_estimated_move_stays_on_one_line(page, user, server):
+    game = RecordedGame(Rules(goal=3), ["Ada", "Bo"])
+    for _ in range(40):
+        game.resume(replace(game.record, moves=(*game.record.moves, Move(game.record.position, ROLL, Throw((1, 2))))))
+    user.review(server.lobby.open_copy(game.record))
+    turn = page.locator(".move-list tbody tr").last.locator("td").first
+    expect(turn).to_have_text("≈40")
+    lines = "cell => { const all = new Range(); all.selectNodeContents(cell); return [...all.getClientRects()] }"
+    for width in (1280, 320):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert turn.evaluate(f"cell => new Set(({lines})(cell).map(box => box.top)).size") == 1
+
+
+def test_the_error_about_a_bad_file_goes_with_the_next_click_or_key(page, user, server):
+    user.review(server.finished_game(goal=2), "?move=1")
+    for go_on in (
+        user.button("Dismiss").click,
+        user.button("Later move").click,
+        lambda: page.keyboard.press("ArrowLeft"),
+    ):
+        choose(page, {"name": "game.json", "mimeType": "application/json", "buffer": b"[]"})
+        page.get_by_text("this is not a game record").click()
+        expect(page.get_by_role("alert")).to_be_visible()
+        go_on()
+        expect(page.get_by_role("alert")).to_be_hidden()

@@ -5,8 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from shapes_agents import load
-from shapes_env import Rules, UntrainedRulesWarning
+from shapes_env import Rules
 from shapes_training import train
 
 pytestmark = pytest.mark.browser
@@ -90,10 +89,7 @@ def test_an_agent_that_cannot_play_is_not_offered_and_a_seat_that_has_one_is_nam
 
 
 def test_an_agent_under_rules_that_it_was_not_trained_for_gets_a_note(page, user):
-    rules = Rules(goal=2, octagon_spent=True)
-    with pytest.warns(UntrainedRulesWarning) as warned:
-        load("pretrained", **rules.as_dict())
-    note = str(warned[0].message)
+    note = "pretrained was not trained for these rules, so it may play badly."
     page.goto("/")
     page.get_by_label("Squares to win").fill("2")
     page.get_by_text("House rules").click()
@@ -106,7 +102,7 @@ def test_an_agent_under_rules_that_it_was_not_trained_for_gets_a_note(page, user
     expect(page.locator(".answer .note")).to_have_text([note])
     page.get_by_label("Agent").select_option("trader")
     expect(page.locator(".answer")).to_contain_text(re.compile("trader gives"))
-    assert page.locator(".note").count() == 0
+    assert page.locator(".note:visible").count() == 0
 
 
 def test_an_agent_from_a_file_gets_the_note_under_another_goal_only(page, user, server, tmp_path, monkeypatch):
@@ -115,12 +111,12 @@ def test_an_agent_from_a_file_gets_the_note_under_another_goal_only(page, user, 
     train("smoke", "mine", overrides=settings, progress=False)
     server.stop()
     server.start("mine")
-    for goal, notes in [(2, ["mine was trained for goal=3, so it may play badly with goal=2."]), (3, [])]:
+    for goal, notes in [(2, ["mine was not trained for these rules, so it may play badly."]), (3, [])]:
         user.sit_at(server.game(["Ada", "mine"], goal=goal))
-        assert page.locator(".note").all_inner_texts() == notes
+        assert page.locator(".note:visible").all_inner_texts() == notes
         user.visit(f"/#/explore?goal={goal}&agent=mine")
         expect(page.locator(".answer table")).to_be_visible()
-        assert page.locator(".note").all_inner_texts() == notes
+        assert page.locator(".note:visible").all_inner_texts() == notes
 
 
 @pytest.mark.parametrize(("options", "notes"), [({}, 0), ({"doubles": "perilous"}, 1)], ids=["standard", "perilous"])
@@ -129,3 +125,15 @@ def test_a_critic_that_judges_house_rules_says_that_it_was_not_trained_for_them(
     for show in (user.sit_at, user.review):
         show(hosted)
         assert page.get_by_text("a critic that was not trained for these rules").count() == notes
+
+
+def test_a_field_that_is_empty_or_too_large_is_named_in_plain_words(page, user):
+    page.goto("/")
+    page.get_by_text("House rules").click()
+    for label, text, error in [
+        ("A square", "7", "“How many cards buy a square” must be a whole number from 1 to 6."),
+        ("Squares to win", "", "“Squares to win” must be a whole number from 1 to 30."),
+    ]:
+        page.get_by_role("spinbutton", name=label, exact=True).fill(text)
+        page.get_by_role("button", name="Rules", exact=True).click()
+        expect(page.get_by_role("alert")).to_have_text(error)

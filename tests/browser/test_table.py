@@ -1,9 +1,14 @@
 """Whole games, and what the table says during them."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
-from shapes_env import exact
+from shapes_env import Rules, exact
+from shapes_env.game.state import Move
+from shapes_env.records.record import Record
+from shapes_env.rules import ROLL, Throw
 
 pytestmark = pytest.mark.browser
 
@@ -84,8 +89,35 @@ def test_a_double_and_a_hint_name_their_units(page, user, server):
     after = 1 - solution.win_probability(*record.position.hands[::-1])
     lost = 100 * (solution.action_values(*record.positions[-2].hands)[0] - after)
     user.sit_at(hosted)
-    expect(page.locator(".tray")).to_contain_text(f"Win probability \N{MINUS SIGN}{lost:.2f} percentage points.")
+    expect(page.locator(".tray")).to_contain_text(
+        f"Ada\N{RIGHT SINGLE QUOTATION MARK}s win probability: \N{MINUS SIGN}{lost:.2f} percentage points."
+    )
     expect(page.locator(".log b").first).to_have_text(f"\N{MINUS SIGN}{lost:.2f}")
     expect(page.locator("aside")).to_contain_text("win probability, in percentage points")
     user.hint()
     expect(page.locator(".tray")).to_contain_text("your win probability")
+
+
+def test_the_sidebar_and_the_hint_give_one_figure(page, user, server):
+    def can_win(record):
+        _, triangles, squares, _ = record.position.hands[record.position.to_move]
+        return record.winner is None and record.position.gift is None and triangles in (1, 2) and squares == 2
+
+    hosted = server.game(["Ada", "Bo", "Cy", "Di"], goal=3, prices=(3, 1, 3), until=can_win)
+    user.sit_at(hosted)
+    user.hint()
+    expect(page.locator(".action.best")).to_contain_text("100.0%")
+    expect(page.locator(".odds b").nth(hosted.game.record.position.to_move)).to_contain_text("100%")
+
+
+def test_a_game_that_reaches_the_limit_says_why_it_stops_and_lists_every_move(page, user, server):
+    record = Record(Rules(goal=2), ("human", "human"))
+    record = replace(
+        record,
+        moves=tuple(Move(record.position._replace(to_move=turn % 2), ROLL, Throw((1, 1))) for turn in range(999)),
+    )
+    user.sit_at(server.lobby.open_copy(record))
+    user.press("r")
+    expect(page.locator(".status")).to_contain_text("reached the limit of 500 rounds")
+    expect(page.locator(".log li")).to_have_count(1000)
+    expect(page.locator(".log .turn").last).to_have_text("1")

@@ -1,8 +1,10 @@
 // Beside the boards: the last move with its dice, and the buttons for the next.
 
-import { button, capital, html } from "./dom.js";
-import { hundredths, percent, signedPoints } from "./figures.js";
+import { button, html } from "./dom.js";
+import { select } from "./fields.js";
+import { hundredths, percent, points, signedPoints } from "./figures.js";
 import { die, isDouble, seatNumber, shape, SHAPES } from "./pieces.js";
+import { playerChoices } from "./seats.js";
 
 const TURN_KEYS = ["r", "c", "t", "s"];
 const ROLL = 0;
@@ -37,11 +39,12 @@ function remark(game, hint) {
   if (game.waiting && game.choices.length > 0)
     return html("p", { class: "remark" }, "Hints are waiting for the solver.");
   if (!last || !isDouble(last.dice) || last.luck === null) return null;
+  const name = html("bdi", {}, game.seats[last.seat].name);
   const change = `${last.exact ? "" : "about "}${signedPoints(hundredths(last.luck))}`;
-  return html("p", { class: "remark luck" }, `Win probability ${change} percentage points.`);
+  return html("p", { class: "remark luck" }, name, `’s win probability: ${change} percentage points.`);
 }
 
-const chanceText = (hint, choice) => (hint.exact ? percent(choice.chance, 2) : `≈${percent(choice.chance, 1)}`);
+const chanceText = ({ exact }, { chance }) => (exact ? `${points(hundredths(chance))}%` : `≈${percent(chance, 1)}`);
 
 /** A hint as a screen reader should say it. */
 export function hintText(hint) {
@@ -80,8 +83,10 @@ export function controls(game, hint, { move, askForHint }) {
     );
   }
 
-  const giftButton = ({ action, text, receiver }) =>
-    actionButton(action, String(receiver + 1), capital(text), [shape(game.gift), "→", seatNumber(receiver)]);
+  function giftButton({ action, receiver }) {
+    const title = [html("span", { class: "verb" }, "Give to "), html("bdi", {}, game.seats[receiver].name)];
+    return actionButton(action, String(receiver + 1), title, [shape(game.gift), "→", seatNumber(receiver)]);
+  }
 
   function turnButton(key, action) {
     if (action === ROLL) return actionButton(action, key, "Roll", [die(3), die(6)]);
@@ -101,6 +106,12 @@ export function controls(game, hint, { move, askForHint }) {
       keyCap("h"),
     ),
   ];
+}
+
+/** For a seat that has no player. `onChoice` gets one of the `agents`, or null for a person. */
+export function playerMenu(agents, onChoice) {
+  const menu = select({ id: "new-player", "aria-label": "Who plays on" }, playerChoices(agents));
+  return [menu, button({ id: "play-on", class: "primary", onclick: () => onChoice(menu.value || null) }, "Play on")];
 }
 
 /** Press the control within `element` that has this key, if any. */

@@ -35,10 +35,10 @@ export async function explorer(main, { query, signal, fail }) {
   let rules;
   let question = new AbortController();
 
-  /** Rules wait for the button Apply, since each new set of them starts a solve. */
+  /** Rules wait for Enter or the button Apply, since each new set of them starts a solve. */
   function applyRules(remarks = []) {
     rules = options.read();
-    apply.ariaDisabled = "true";
+    markPending(false);
     inputs.forEach(({ [SQUARE]: squares }, side) => {
       squares.max = rules.goal - 1;
       if (!squares.validity.rangeOverflow) return;
@@ -84,8 +84,18 @@ export async function explorer(main, { query, signal, fail }) {
   }
 
   const onApply = () => (options.invalid() ? options.invalid().reportValidity() : applyRules());
-  const apply = button({ id: "apply", class: "apply", onclick: onApply }, "Apply the rules");
-  options.element.addEventListener("input", () => (apply.ariaDisabled = "false"));
+  const apply = button({ id: "apply", class: "apply primary", onclick: onApply }, "Apply the rules");
+  const pending = html("p", { class: "note" }, "The answer is still for the rules as they were.");
+
+  function markPending(isPending) {
+    apply.ariaDisabled = String(!isPending);
+    pending.hidden = !isPending;
+  }
+
+  options.element.addEventListener("input", () => markPending(true));
+  options.element.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target.matches("input, select")) onApply();
+  });
   const sides = inputs.map((hand, side) =>
     html(
       "div",
@@ -103,6 +113,7 @@ export async function explorer(main, { query, signal, fail }) {
     { class: "card settings" },
     field("Agent to compare", agent),
     options.element,
+    pending,
     apply,
   );
   followRules(() => rules);
@@ -134,9 +145,9 @@ function counter(input, kind, onStep) {
 
 function verdicts({ exact, source, best, choices }, agent) {
   const top = choices.find((choice) => choice.action === best);
-  const costOf = (choice) => Math.max(0, hundredths(top.chance) - hundredths(choice.chance));
+  const costOf = (choice) => hundredths(choice.cost);
   const hasAgent = "share" in top;
-  const agentsCost = Math.round(choices.reduce((sum, choice) => sum + choice.share * costOf(choice), 0));
+  const agentsCost = hundredths(choices.reduce((sum, { share, cost }) => sum + share * cost, 0));
   const played = ({ share }) => share > 0 && html("span", { class: "tag" }, share === 1 ? "plays" : percent(share, 0));
   const row = (choice) =>
     html(

@@ -15,23 +15,27 @@ export const select = (attributes, choices, chosen) =>
   );
 
 /** A number or a choice, as the server's `form` describes it. */
-function control({ min, max, choices }, value) {
+function control({ min, max, choices }, value, label) {
   if (!choices) {
     const element = html("input", { type: "number", min, max, value, required: true });
-    return { element, read: () => Number(element.value) };
+    function read() {
+      if (!element.validity.valid) throw new Error(`${label} must be a whole number from ${min} to ${max}.`);
+      return Number(element.value);
+    }
+    return { element, read };
   }
   const element = select({}, choices, choices.find(([choice]) => String(choice) === String(value))?.[0]);
   return { element, read: () => choices[element.selectedIndex][0] };
 }
 
 function single(option, value) {
-  const { element, read } = control(option, value);
+  const { element, read } = control(option, value, `“${option.label}”`);
   return { element: field(option.label, element), read };
 }
 
 /** An option with one item for each of its places. Those that have named sets get a menu of them too. */
 function several({ label, item, places, named }, values) {
-  const controls = places.map((_, place) => control(item, values[place]));
+  const controls = places.map((text, place) => control(item, values[place], `“${label} ${text}”`));
   const read = () => controls.map((each) => each.read());
   const names = Object.keys(named);
   const nameOf = () => names.find((name) => String(named[name]) === String(read())) ?? "";
@@ -53,7 +57,7 @@ function several({ label, item, places, named }, values) {
 
 /**
  * Fields for the rule options in `form`, set to `rules`. The house rules are folded away while they are the `standard`.
- * `read()` gives the present values, and `invalid()` the first field whose value is not allowed.
+ * `read()` gives the present values, or throws if there is an `invalid()` field, whose value is not allowed.
  */
 export function ruleFields(form, rules, standard) {
   const fields = form.map((option) => ({

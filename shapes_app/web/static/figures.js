@@ -1,8 +1,8 @@
 // Numbers as text. A win probability is a percentage, and a change in it is in percentage points.
 
-export const percent = (chance, digits = 1) => `${(100 * chance).toFixed(digits)}%`;
+export const percent = (chance, digits) => `${(100 * chance).toFixed(digits)}%`;
 
-/** In hundredths of a percentage point. Sums and differences are taken of these, so that they are right as shown. */
+/** In hundredths of a percentage point. Sums are taken of these, so that they are right as shown. */
 export const hundredths = (probability) => Math.round(10000 * probability);
 
 export const points = (size) => (Math.abs(size) / 100).toFixed(2);

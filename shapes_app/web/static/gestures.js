@@ -7,27 +7,34 @@ const mayRepeat = (event) => event.target.closest("[data-repeats]");
 
 /** This is for the whole page, because the first click may put another control under the second. */
 export function ignoreRepeats() {
-  let lastClick = -Infinity;
+  let lastClick = { time: -Infinity };
+  let lastEnter = { time: -Infinity };
   let touching = false;
 
   function onClick(event) {
     const isFromPointer = event.detail > 0;
-    if (!isFromPointer || !event.target.closest("a, button") || mayRepeat(event)) return;
+    if (!isFromPointer || !event.target.closest("a, button, tr")) return;
     // Some phones count no taps, and steady clicking counts on past 2. So for these, the time decides.
-    const inBurst = event.timeStamp - lastClick < BURST_MILLISECONDS;
-    if (event.detail === 2 || (inBurst && (touching || event.detail > 2))) {
+    const inBurst = event.timeStamp - lastClick.time < BURST_MILLISECONDS;
+    const isRepeat = event.detail === 2 || (inBurst && (touching || event.detail > 2));
+    if (isRepeat && !(mayRepeat(event) && lastClick.mayRepeat)) {
       event.preventDefault();
       event.stopPropagation();
     } else {
-      lastClick = event.timeStamp;
+      lastClick = { time: event.timeStamp, mayRepeat: mayRepeat(event) };
     }
+  }
+
+  /** The first press may have opened another view, and given the focus to its main control. */
+  function onEnter(event) {
+    const spillsOver = event.timeStamp - lastEnter.time < BURST_MILLISECONDS && lastEnter.hash !== location.hash;
+    if ((event.repeat || spillsOver) && !mayRepeat(event)) event.preventDefault();
+    else lastEnter = { time: event.timeStamp, hash: location.hash };
   }
 
   addEventListener("pointerdown", (event) => (touching = event.pointerType === "touch"), { capture: true });
   addEventListener("click", onClick, { capture: true });
-  addEventListener("keydown", (event) => {
-    if (event.repeat && event.key === "Enter" && !mayRepeat(event)) event.preventDefault();
-  });
+  addEventListener("keydown", (event) => (event.key === "Enter" ? onEnter(event) : (lastEnter.time = -Infinity)));
 }
 
 /**

@@ -3,8 +3,8 @@
 import { html, show } from "./dom.js";
 import { explorer } from "./explorer.js";
 import { ignoreRepeats, onKeys } from "./gestures.js";
-import { complain } from "./messages.js";
-import { forgetGame, recentGames } from "./recent.js";
+import { complain, dismissErrors } from "./messages.js";
+import { forgetGame, lastGame } from "./records.js";
 import { review } from "./review.js";
 import { closeRules, followRules, openRules } from "./rulebook.js";
 import { setup } from "./setup.js";
@@ -12,8 +12,8 @@ import { table } from "./table.js";
 
 const VIEWS = [
   [/^#?\/?$/, setup],
-  [/^#\/game\/(\w+)\/?$/, table],
-  [/^#\/review\/(\w+)\/?$/, review],
+  [/^#\/game\/([^/]+)\/?$/, table],
+  [/^#\/review\/([^/]+)\/?$/, review],
   [/^#\/explore\/?$/, explorer],
 ];
 const main = document.querySelector("main");
@@ -24,19 +24,19 @@ async function route() {
   const { signal } = (visit = new AbortController());
   const [, path, query] = location.hash.match(/^([^?]*)\??(.*)$/);
   const [pattern, view] = VIEWS.find(([each]) => each.test(path)) ?? [];
-  const id = pattern?.exec(path)[1];
+  const id = pattern?.exec(path)[1]; // stays encoded, since it only ever goes into addresses
 
   function fail(error) {
     if (signal.aborted) return;
     complain(error);
-    if (error.status !== 404) return;
+    if (error.status !== 404 || !id) return;
     visit.abort(); // the game is gone, and so is all that was shown of it
     forgetGame(id);
     offerNewGame();
   }
 
   complain(null);
-  closeRules();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   show(main);
   scrollTo(0, 0);
   followRules(() => ({}));
@@ -57,7 +57,7 @@ function offerNewGame() {
 }
 
 function markLinks() {
-  const [game] = recentGames();
+  const game = lastGame();
   Object.assign(document.getElementById("table-link"), { hidden: !game, href: `#/game/${game}` });
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === (location.hash.split("?")[0] || "#/") ? "page" : null;
@@ -74,7 +74,9 @@ async function rebuild() {
 document.getElementById("open-rules").addEventListener("click", openRules);
 document.getElementById("close-rules").addEventListener("click", closeRules);
 ignoreRepeats();
+dismissErrors();
 onKeys(undefined, (key) => key === "?" && openRules());
 addEventListener("hashchange", route);
+addEventListener("forgotten", markLinks);
 addEventListener("reconnected", rebuild);
 route();

@@ -14,8 +14,16 @@ export const waiting = (text) =>
 /** Show an error above the view, or with null take it away. */
 export function complain(error) {
   const problem = document.getElementById("problem");
-  show(problem, error && prose(error.message));
+  show(problem.firstElementChild, error && prose(error.message));
   problem.hidden = !error;
+}
+
+/** An error is about what came before, so the next click or key takes it away. Its own text can still be copied. */
+export function dismissErrors() {
+  const onClick = (event) => event.target.closest("#problem p") || complain(null);
+  const onKey = (event) => event.ctrlKey || event.metaKey || event.key === "Tab" || complain(null);
+  document.addEventListener("click", (event) => event.isTrusted && onClick(event), { capture: true });
+  document.addEventListener("keydown", onKey, { capture: true });
 }
 
 export function announce(text) {

@@ -1,8 +1,18 @@
-// Opening and saving a game's record.
+// Opening, downloading and deleting a game's record. An `id` here is encoded for an address.
 
-import { button, html } from "./dom.js";
+import { button, html, show } from "./dom.js";
 import { complain } from "./messages.js";
 import { ask } from "./server.js";
+
+/** The game that was last on this browser's table. */
+export const lastGame = () => localStorage.getItem("game");
+
+export const rememberGame = (id) => localStorage.setItem("game", id);
+
+export function forgetGame(id) {
+  if (lastGame() === id) localStorage.removeItem("game");
+  dispatchEvent(new Event("forgotten"));
+}
 
 async function upload(file, signal) {
   const { limits } = await ask("options", { signal });
@@ -35,10 +45,38 @@ export function downloadButton({ id, signal }) {
     try {
       await ask(`games/${id}/record`, { signal });
       html("a", { href: `/api/games/${id}/record`, download: true }).click();
-      complain(null);
     } catch (error) {
       if (!signal.aborted) complain(new Error(`The record was not downloaded. ${error.message}`));
     }
   }
-  return button({ id: "download-record", onclick }, "Download the record");
+  return button({ "aria-label": "Download the record", onclick }, "Download");
 }
+
+function isConfirmed(what) {
+  const dialog = document.getElementById("deleting");
+  show(document.getElementById("deleting-what"), what);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "delete")));
+}
+
+/** `what` names the game in the question that comes first. */
+export function deleteButton({ id, signal }, what, onDeleted = () => (location.hash = "#/")) {
+  async function onclick() {
+    if (!(await isConfirmed(what))) return;
+    try {
+      await ask(`games/${id}`, { method: "DELETE", signal });
+      forgetGame(id);
+      onDeleted();
+    } catch (error) {
+      if (!signal.aborted) complain(new Error(`The game was not deleted. ${error.message}`));
+    }
+  }
+  return button({ "aria-label": "Delete the game", onclick }, "Delete");
+}
+
+export const listed = (names) => names.map((name, seat) => [seat > 0 && ", ", html("bdi", {}, name)]);
+
+/** `problem` is why the server could not save the game, if it could not. */
+export const unsavedNote = (problem) =>
+  problem && html("p", { class: "note obstacle" }, problem, " It goes on, and saving is retried. You can download it.");

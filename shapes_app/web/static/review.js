@@ -7,7 +7,7 @@ import { hundredths, points, signedPoints, tone } from "./figures.js";
 import { onKeys } from "./gestures.js";
 import { announce, complain, notes, waiting } from "./messages.js";
 import { board, playerName, sourceTag } from "./pieces.js";
-import { downloadButton, openButton } from "./records.js";
+import { deleteButton, downloadButton, listed, openButton, unsavedNote } from "./records.js";
 import { followRules } from "./rulebook.js";
 import { ask } from "./server.js";
 import { totals } from "./totals.js";
@@ -15,7 +15,7 @@ import { totals } from "./totals.js";
 const STEPS = { arrowleft: -1, arrowright: 1 };
 
 export async function review(main, { id, query, signal, fail }) {
-  const { rules } = await ask(`games/${id}`, { signal });
+  const { rules, unsaved } = await ask(`games/${id}`, { signal });
   followRules(() => rules);
   const onWait = (text) => main.textContent === text || show(main, html("div", { class: "card" }, waiting(text)));
   const game = await ask(`games/${id}/review`, { signal, onWait });
@@ -64,7 +64,15 @@ export async function review(main, { id, query, signal, fail }) {
       html(
         "section",
         { class: "card moves" },
-        html("div", { class: "files" }, downloadButton({ id, signal }), openButton({ signal, fail })),
+        html(
+          "div",
+          { class: "files" },
+          !game.over && html("a", { class: "button primary", href: `#/game/${id}` }, "Play on"),
+          downloadButton({ id, signal }),
+          deleteButton({ id, signal }, listed(game.players.map(({ name }) => name))),
+          openButton({ signal, fail }),
+        ),
+        unsavedNote(unsaved),
         notes(game.notes),
         list,
         html(

@@ -18,6 +18,8 @@ const ABOUT = new Map([
   ["random", "Plays any legal move."],
 ]);
 
+export const playerChoices = (agents) => [[PERSON, "a person"], ...agents.map((agent) => [agent, agent])];
+
 /** Edits `seats` in place, and calls `onChange` after each edit. `annotate` takes the answer of /api/agents. */
 export function seatList(seats, agents, mostSeats, onChange) {
   const element = html("div", { class: "seat-list" });
@@ -46,6 +48,19 @@ export function seatList(seats, agents, mostSeats, onChange) {
       onchange: onChange,
     });
 
+  const detail = (seat, index) =>
+    seat.agent === null
+      ? nameField(seat, index)
+      : html("span", { class: "muted about" }, ABOUT.get(seat.agent) ?? "Named on the command line.");
+
+  /** The menu itself stays, since a new one would forget the letters that were typed into it so far. */
+  function choose(menu, seat, index) {
+    seat.agent = menu.value || null;
+    menu.nextElementSibling.replaceWith(detail(seat, index));
+    showFits();
+    onChange();
+  }
+
   const row = (seat, index) =>
     html(
       "div",
@@ -56,14 +71,12 @@ export function seatList(seats, agents, mostSeats, onChange) {
           id: `seat-${index}`,
           "aria-label": `Seat ${index + 1}`,
           "aria-describedby": `fit-${index}`,
-          onchange: (event) => edit(() => (seat.agent = event.target.value || null)),
+          onchange: (event) => choose(event.target, seat, index),
         },
-        [[PERSON, "a person"], ...agents.map((agent) => [agent, agent])],
+        playerChoices(agents),
         seat.agent ?? PERSON,
       ),
-      seat.agent === null
-        ? nameField(seat, index)
-        : html("span", { class: "muted about" }, ABOUT.get(seat.agent) ?? "Named on the command line."),
+      detail(seat, index),
       button(
         {
           id: `remove-${index}`,

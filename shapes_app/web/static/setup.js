@@ -1,19 +1,15 @@
-// The start page: games to go back to, the seats and the rules of a new one, and saved records.
+// The start page: the seats and the rules of a new game, and the saved ones.
 
 import { html, show } from "./dom.js";
 import { ruleFields } from "./fields.js";
 import { complain } from "./messages.js";
-import { recentRows } from "./recent.js";
-import { openButton } from "./records.js";
 import { followRules } from "./rulebook.js";
+import { savedGames } from "./saved.js";
 import { seatList } from "./seats.js";
 import { ask } from "./server.js";
 
 export async function setup(main, { signal, fail }) {
-  const [{ agents, rules: standard, limits, form }, recent] = await Promise.all([
-    ask("options", { signal }),
-    recentRows(signal),
-  ]);
+  const { agents, rules: standard, limits, form } = await ask("options", { signal });
   const last = JSON.parse(sessionStorage.getItem("setup"));
   const isOnOffer = last?.seats.every((seat) => seat.agent === null || agents.includes(seat.agent));
   const seats = isOnOffer ? last.seats : [null, agents[0]].map((agent) => ({ agent, name: "" }));
@@ -59,8 +55,6 @@ export async function setup(main, { signal, fail }) {
     html(
       "div",
       { class: "start" },
-      recent.length > 0 &&
-        html("section", { class: "card recent" }, html("h2", {}, "Your games"), html("ul", {}, recent)),
       html(
         "form",
         { class: "card setup", onsubmit: start },
@@ -76,23 +70,7 @@ export async function setup(main, { signal, fail }) {
         options.element,
         html("button", { class: "button primary" }, "Start the game"),
       ),
-      html(
-        "section",
-        { class: "card saved" },
-        html(
-          "div",
-          {},
-          html("h2", {}, "Review a saved game"),
-          html("p", { class: "muted footnote" }, [
-            "From this table, ",
-            html("code", {}, "shapes play"),
-            " or ",
-            html("code", {}, "shapes evaluate --save"),
-            ".",
-          ]),
-        ),
-        openButton({ signal, fail }),
-      ),
+      savedGames({ signal, fail }),
     ),
   );
   checkChoices();

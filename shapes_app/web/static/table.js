@@ -1,12 +1,12 @@
 // A game in progress. The page asks for each agent's move in turn, which sets the pace.
 
-import { controls, hintText, pressKey, tray } from "./dock.js";
+import { controls, hintText, playerMenu, pressKey, tray } from "./dock.js";
 import { html, show } from "./dom.js";
 import { select } from "./fields.js";
 import { onKeys } from "./gestures.js";
 import { announce, complain, notes } from "./messages.js";
 import { board } from "./pieces.js";
-import { rememberGame } from "./recent.js";
+import { deleteButton, downloadButton, listed, rememberGame, unsavedNote } from "./records.js";
 import { followRules } from "./rulebook.js";
 import { ask } from "./server.js";
 import { logLines, odds } from "./sidebar.js";
@@ -17,6 +17,8 @@ const PACES = [
   ["0", "instant"],
 ];
 const POLL_MILLISECONDS = 700;
+const LONGEST_RETRY_MILLISECONDS = 10000;
+const HANDOVER_MILLISECONDS = 300;
 const OUT_OF_TURN = 409;
 
 const pace = () => localStorage.getItem("pace") ?? "800";
@@ -29,48 +31,68 @@ export async function table(main, { id, signal, fail }) {
     tray: part("tray"),
     controls: html("div", { class: "controls", role: "group", "aria-label": "Your move" }),
     notes: part("notes"),
+    unsaved: html("div", { class: "notes", role: "status" }),
     odds: part("odds"),
     log: html("ol", { class: "log", tabindex: 0, "aria-label": "Moves, latest first" }),
   };
-  let game = await ask(path, { signal });
+  let [game, { agents }] = await Promise.all([ask(path, { signal }), ask("options", { signal })]);
   let hint = null;
   let timer;
-  /** The number of the move that is on its way to the server. */
-  let sent = null;
+  let failures = 0;
+  let isMoving = false;
+  /** The latest move of a person on this page. */
+  let last = { time: -Infinity };
 
-  function update(next) {
-    if (next.at < game.at) return; // a slow poll that a move overtook
-    if (JSON.stringify(next) !== JSON.stringify(game)) {
+  /** `known` is the game as it was when the request left. */
+  function update(next, known) {
+    if (next.id !== game.id) return location.replace(`#/game/${encodeURIComponent(next.id)}`); // it is in a new file
+    const isOvertaken = game !== known && next.at < game.at;
+    if (!isOvertaken && JSON.stringify(next) !== JSON.stringify(game)) {
       const before = game;
       game = next;
       draw(before);
     }
-    schedule();
   }
 
   /** Let the agent move, or else keep asking, since the solver or another tab may get further. */
   function schedule() {
     clearTimeout(timer);
-    if (game.agent_ready) timer = setTimeout(() => move(null), Number(pace()));
-    else if (!game.over || game.waiting) timer = setTimeout(poll, POLL_MILLISECONDS);
+    const delay = (usual) => (failures ? Math.min(500 * 2 ** failures, LONGEST_RETRY_MILLISECONDS) : usual);
+    if (signal.aborted) return;
+    if (game.agent_ready) timer = setTimeout(() => move(null), delay(Number(pace())));
+    else if (!game.over || game.waiting || game.unsaved) timer = setTimeout(poll, delay(POLL_MILLISECONDS));
   }
 
-  const refresh = () => ask(path, { signal }).then(update).catch(fail);
-  const poll = () => (document.hidden && !game.waiting && !signal.aborted ? schedule() : refresh());
+  /** Show the game that the server answers with. Whatever happens, the table then goes on by itself. */
+  async function follow(route = "", body = undefined) {
+    const known = game;
+    try {
+      update(await ask(path + route, { body, signal }), known);
+      if (failures) complain(null);
+      failures = 0;
+    } catch (error) {
+      if (error.status === OUT_OF_TURN) return follow(); // another tab or a terminal was first
+      const isOwnRequest = !body || body.action === null; // a person's error stays, and they retry for themselves
+      if (isOwnRequest) failures += 1;
+      fail(error);
+    }
+    schedule();
+  }
+
+  const poll = () => (document.hidden && !game.waiting && !game.unsaved ? schedule() : follow());
 
   async function move(action) {
-    if (sent === game.at) return;
-    sent = game.at;
-    try {
-      update(await ask(`${path}/moves`, { body: { at: game.at, action }, signal }));
-      complain(null);
-    } catch (error) {
-      sent = null;
-      if (error.status === OUT_OF_TURN)
-        await refresh(); // another tab was first
-      else fail(error);
-    }
+    const seat = game.to_move;
+    // A key that is pressed twice must not play the next person's turn too.
+    const isTooSoon = action !== null && seat !== last.seat && performance.now() - last.time < HANDOVER_MILLISECONDS;
+    if (isMoving || isTooSoon) return;
+    isMoving = true;
+    await follow("/moves", { at: game.at, action });
+    isMoving = false;
+    if (action !== null) last = { seat, time: performance.now() };
   }
+
+  const fillSeat = (agent) => follow("/players", { at: game.at, agent });
 
   async function askForHint() {
     const values = await ask(`${path}/hint`, { signal });
@@ -83,7 +105,8 @@ export async function table(main, { id, signal, fail }) {
   function drawDock(fresh) {
     if (hint?.at !== game.at) hint = null;
     show(parts.tray, tray(game, hint, fresh));
-    show(parts.controls, controls(game, hint, { move, askForHint: () => askForHint().catch(fail) }));
+    const actions = { move, askForHint: () => askForHint().catch(fail) };
+    show(parts.controls, game.vacant ? playerMenu(agents, fillSeat) : controls(game, hint, actions));
   }
 
   function draw(before) {
@@ -105,6 +128,7 @@ export async function table(main, { id, signal, fail }) {
     );
     drawDock(before.at !== game.at);
     show(parts.notes, notes(game.notes));
+    show(parts.unsaved, unsavedNote(game.unsaved));
     show(parts.odds, odds(game));
     show(parts.log, logLines(game));
     announce([...parts.tray.querySelectorAll("p")].map((line) => line.textContent).join(" "));
@@ -119,6 +143,7 @@ export async function table(main, { id, signal, fail }) {
   rememberGame(id);
   followRules(() => game.rules);
   draw(game);
+  const players = listed(game.seats.map(({ name }) => name));
   const paceMenu = select({ id: "pace", onchange: setPace, "data-shares-keys": true }, PACES, pace());
   show(
     main,
@@ -128,6 +153,7 @@ export async function table(main, { id, signal, fail }) {
       html(
         "div",
         { class: "felt" },
+        parts.unsaved,
         parts.seats,
         html("div", { class: "dock" }, parts.tray, parts.controls),
         parts.notes,
@@ -149,6 +175,7 @@ export async function table(main, { id, signal, fail }) {
           "Beside a double: the change in the roller's win probability, in percentage points.",
         ),
         html("p", { class: "muted footnote summary" }, game.summary),
+        html("div", { class: "files" }, downloadButton({ id, signal }), deleteButton({ id, signal }, players)),
       ),
     ),
   );
