@@ -52,6 +52,8 @@ def ledgers(review: Review) -> list[Ledger]:
         "own errors": own_errors,
         "others' errors": others_errors,
     }
+    if any(others_ties := [hundredths(player.others_ties) for player in players]):
+        columns["others' ties"] = others_ties
     starts = parts_of(_CERTAIN, [player.start for player in players])
     results = parts_of(_CERTAIN, [player.result for player in players])
     rest = [result - sum(parts) for result, *parts in zip(results, starts, *columns.values(), strict=True)]

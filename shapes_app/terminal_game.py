@@ -19,6 +19,11 @@ from shapes_env.rendering.text import choice_text, move_text, rules_text, table_
 from shapes_env.rules import GIVE, PAID_IN, Position, legal_actions
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_WHY_AN_ESTIMATE = {
+    "critic": "",
+    "solution": ", since a hand is too large for the solution",
+    "equilibrium": ", since a hand is too large for the equilibrium, or it did not settle here",
+}
 _SAVED = "The game is saved again, with all its moves."
 
 
@@ -134,8 +139,7 @@ class TerminalGame:
             play = "perfect" if self._judge.source == "solution" else "equilibrium"
             say(f"Your win probability, with {play} play from here on:")
         else:
-            reason = "" if self._judge.source == "critic" else ", since a hand is too large for the solution"
-            say(f"Your win probability, as an estimate{reason}:")
+            say(f"Your win probability, as an estimate{_WHY_AN_ESTIMATE[self._judge.source]}:")
         for action in np.flatnonzero(np.isfinite(values)).tolist():
             mark = "  <- best" if action == best else ""
             say(f"  {values[action]:7.2%}  {choice_text(position, action, self.names)}{mark}")

@@ -30,7 +30,7 @@ from shapes_env.rules import (
 )
 
 FORMAT = "shapes-game"
-MAX_MOVES = 10_000
+MAX_MOVES = 150_000
 
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 

@@ -100,7 +100,7 @@ class Record:
         if self.winner is not None:
             return status_text(self.rules, self.position, self.labels)
         if self.over:
-            return f"The game stopped with no winner, since it reached the limit of {MAX_ROUNDS} rounds."
+            return f"The game stopped with no winner. At the table, the limit is {MAX_ROUNDS} rounds."
         return "The game stopped with no winner."
 
     def seating(self, seat: int, agent: str) -> Self:
@@ -187,6 +187,7 @@ def record_games(rules: Rules, lineup: Sequence[Policy], names: Sequence[str], c
 
 def records_of(rules: Rules, names: Sequence[str], count: int, batches: Sequence[Moves]) -> list[Record]:
     """The first `count` games of a match, from all their moves. `names` are its lineup's."""
+    names = [agent_name(name) for name in names]
     played: list[list[Move]] = [[] for _ in range(count)]
     positions = [opening(rules)] * count
     for moves in batches:
@@ -197,7 +198,7 @@ def records_of(rules: Rules, names: Sequence[str], count: int, batches: Sequence
             played[game].append(Move(before, action, _throw(rules, before, drawn) if action == ROLL else None))
             positions[game] = position_after(rules, played[game][-1])
     return [
-        Record(rules, _names([names[(seat - first) % len(names)] for seat in range(len(names))]), tuple(its_moves))
+        Record(rules, tuple(names[(seat - first) % len(names)] for seat in range(len(names))), tuple(its_moves))
         for first, its_moves in enumerate(played)
     ]
 

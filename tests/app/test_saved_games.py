@@ -190,3 +190,11 @@ def test_a_file_that_someone_else_wrote_is_never_replaced(tmp_path):
     one.play(0)
     assert [read_record(tmp_path / name) for name in ("game-2.json", "game-3.json")] == [late.record, one.record]
     assert path.read_text() == "precious"
+
+
+def test_the_saved_games_of_a_match_name_no_folder(shapes, tmp_path):
+    (bot := tmp_path / "mine.py").write_text("def policy(observations, masks):\n    return masks.argmax(axis=1)\n")
+    shapes(
+        "evaluate", f"{bot}:policy", "--against", "trader", "--rule", "goal=2", "--games", 2, "--raw", "--save", "kept"
+    )
+    assert read_record(tmp_path / "kept/match1-game1.json").players == ("mine.py:policy", "trader")

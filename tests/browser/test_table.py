@@ -118,6 +118,6 @@ def test_a_game_that_reaches_the_limit_says_why_it_stops_and_lists_every_move(pa
     )
     user.sit_at(server.lobby.open_copy(record))
     user.press("r")
-    expect(page.locator(".status")).to_contain_text("reached the limit of 500 rounds")
+    expect(page.locator(".status")).to_contain_text("the limit is 500 rounds")
     expect(page.locator(".log li")).to_have_count(1000)
     expect(page.locator(".log .turn").last).to_have_text("1")

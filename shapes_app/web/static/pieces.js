@@ -19,10 +19,10 @@ export const playerName = (name, seat) => html("bdi", { class: "name", ...seatCo
 
 export const isDouble = (dice) => dice.length > 0 && dice[0] === dice[1];
 
-const WHY_AN_ESTIMATE = {
+export const WHY_AN_ESTIMATE = {
   critic: "By the pretrained critic",
   solution: "A hand is too large for the solution",
-  equilibrium: "A hand is too large for the equilibrium",
+  equilibrium: "A hand is too large for the equilibrium, or it did not settle there",
 };
 
 export const sourceTag = ({ exact, source }) =>

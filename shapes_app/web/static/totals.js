@@ -2,7 +2,7 @@
 
 import { capital, html } from "./dom.js";
 import { points, signedPoints, tone } from "./figures.js";
-import { playerName } from "./pieces.js";
+import { playerName, WHY_AN_ESTIMATE } from "./pieces.js";
 
 const line = (title, text, kind) =>
   html("tr", {}, html("th", { scope: "row" }, title), html("td", { class: kind }, text));
@@ -36,10 +36,12 @@ export const totals = (game) =>
       { class: "muted footnote" },
       "How each win probability went from the start to the result, in percentage points. ",
       "Own rolls is the sum of the player's Luck in the list of moves, and own errors is minus the sum of their Cost. ",
+      "others' ties" in game.ledgers[0].changes &&
+        "Others' ties is what it brought that another player chose between moves that were equally good for them. ",
       "judge's error" in game.ledgers[0].changes &&
         "The judge's error is what remains, because the estimates for successive positions do not quite agree. ",
       game.source === "critic"
         ? "All these are estimates by the pretrained critic."
-        : !game.exact && "Moves marked ≈ are estimates, since a hand is too large for the solution.",
+        : !game.exact && `Moves marked ≈ are estimates. ${WHY_AN_ESTIMATE[game.source]}.`,
     ),
   );

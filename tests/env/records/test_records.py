@@ -157,7 +157,7 @@ def test_choosing_a_gift_belongs_to_the_turn_of_its_roll(read):
         ({"players": ["a", "b" * 201]}, "at most 200 characters"),
         ({"agents": ["human"]}, "one item for each of the 2 seats"),
         ({"rules": {"gaol": 3}}, "Did you mean 'goal'"),
-        ({"moves": [0] * (MAX_MOVES + 1)}, "limit of 10,000"),
+        ({"moves": [0] * (MAX_MOVES + 1)}, "limit of 150,000"),
     ],
 )
 def test_a_record_that_does_not_hold_together_is_refused(change, cause, read):
