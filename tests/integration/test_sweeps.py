@@ -252,7 +252,9 @@ def test_a_sweep_compares_mixes_of_games(tmp_path, shapes_process):
 
 def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes_process):
     (tmp_path / "mine.py").write_text(
-        "def policy(observations, masks):\n    assert len(masks) < 10, 'too many'\n    return masks.argmax(axis=1)"
+        "import os\ndef policy(observations, masks):\n"
+        "    assert not os.path.exists('out'), f'only after the check, in {os.path.abspath(\"out\")}'\n"
+        "    return masks.argmax(axis=1)"
     )
     (tmp_path / "sweep.yaml").write_text(
         "config: smoke\nset: {game.goal: 3, total_steps: 4096}\nretries: 1\nmax_concurrent: 1\n"
@@ -264,11 +266,10 @@ def test_trials_that_fail_are_reported_and_the_rest_go_on(tmp_path, shapes_proce
         ("finished", 0),
         ("failed", 0),
         ("failed", 1),
-        ("failed", 0),
+        ("failed", 1),
     ]
     assert "Setting 1, seed 0 failed: The run diverged" in output
-    assert "too many" in trials[2].error
-    assert str(tmp_path) not in trials[2].error
+    assert trials[2].error == "AssertionError: only after the check, in ./out (mine.py, line 3)"
     assert "Setting 0 is best" in output
 
 

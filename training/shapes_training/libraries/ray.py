@@ -70,9 +70,8 @@ def privately() -> Iterator[None]:
     By itself Ray would keep one token in the home folder for good, and let everyone write to its temporary folder.
     """
     with ExitStack() as stack:
-        # Python's own temporary folder on macOS has too long a path for a socket.
-        scratch = tempfile.TemporaryDirectory("", "ray", get_default_system_temp_dir(), ignore_cleanup_errors=True)
-        folder = stack.enter_context(scratch)
+        parent = get_default_system_temp_dir()  # Python's own has too long a path for a socket on macOS
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray", dir=parent, ignore_cleanup_errors=True))
         token = Path(folder, "token")
         token.write_text(secrets.token_hex(32))
         stack.callback(reset_auth_token_state)  # Ray remembers the mode and the token that it first read
