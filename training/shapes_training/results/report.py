@@ -14,7 +14,6 @@ from shapes_env.game.mix import MIXABLE
 from shapes_env.game.policies import Policy
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
-from shapes_env.solver.core.costs import finishing_policy
 from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import Config
 from shapes_training.evaluation.matches import Match, evaluate, matches_table
@@ -148,7 +147,7 @@ def _tiles(run: Run, grading: SampledGrade | None, trader: Match) -> list[_Tile]
 def _maps(agent: Policy, rules: Rules, solution: exact.Solution | None) -> list[_Chart]:
     rows = {"agent": stages(agent, rules)}
     if solution is not None:
-        rows["optimal"] = stages(finishing_policy(solution), rules)
+        rows["optimal"] = stages(solution.policy, rules)
     charts = []
     for start in range(0, len(rows["agent"]), _MAPS_IN_A_CHART):
         part = {name: panels[start : start + _MAPS_IN_A_CHART] for name, panels in rows.items()}

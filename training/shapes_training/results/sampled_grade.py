@@ -7,12 +7,12 @@ import numpy as np
 from shapes_env import exact
 from shapes_env.base.arrays import Array
 from shapes_env.base.display import Block, Displayed
-from shapes_env.base.intervals import Mean
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.quick import grade_of
+from shapes_env.exact.quick import grade_games
 from shapes_env.game.policies import Policy
-from shapes_env.solver.core.costs import TIE, action_costs, mistake_kind, move_costs
+from shapes_env.solver.core.costs import action_costs, mistake_kind, move_costs
+from shapes_env.solver.core.kernels.common import TIE
 from shapes_env.solver.core.losses import losses_from, losses_in
 from shapes_env.solver.core.mistakes import POSITIONS_SHOWN, UNIT, kinds_table, mistakes_table
 
@@ -48,8 +48,7 @@ class SampledGrade(Displayed):
 def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> SampledGrade:
     """The quick grade and the mistakes, from one set of games against `optimal`."""
     rules = solution.rules
-    loss, observations, counts = _play(agent, solution, games)
-    grade = grade_of(loss, solution)
+    grade, observations, counts = _play(agent, solution, games)
     if len(observations) == 0:
         return SampledGrade(grade, games, exact.Losses(0.0, {}, [0.0] * rules.goal, []), [])
     frequencies, recurs = counts / games, counts >= FEWEST_TIMES
@@ -71,8 +70,8 @@ def sampled_grade(agent: Policy, solution: exact.Solution, games: int) -> Sample
     return SampledGrade(grade, games, losses, examples)
 
 
-def _play(agent: Policy, solution: exact.Solution, games: int) -> tuple[Mean, Array, Array]:
-    """The loss a game, the distinct observations with a mistake, and how often each wrong action was played there."""
+def _play(agent: Policy, solution: exact.Solution, games: int) -> tuple[exact.QuickGrade, Array, Array]:
+    """The quick grade, the distinct observations with a mistake, and how often each wrong action was played there."""
     positions, actions = [], []
 
     def given_away(moves: Moves, seats: Array) -> Array:
@@ -84,11 +83,9 @@ def _play(agent: Policy, solution: exact.Solution, games: int) -> tuple[Mean, Ar
         actions.append(wrong.actions)
         return np.bincount(own.games, costs, len(seats))
 
-    loss = Mean()
-    for wave in play_games(solution.rules, [agent, solution.policy], games, 0, given_away):
-        loss.add(wave.measured)
+    grade = grade_games(play_games(solution.rules, [agent, solution.policy], games, 0, given_away), solution)
     distinct, rows = np.unique(np.concatenate(positions), return_inverse=True)
     counts = np.zeros((len(distinct), solution.rules.num_actions), np.int64)
     np.add.at(counts, (rows, np.concatenate(actions)), 1)
     observations = distinct.view(np.uint8).reshape(-1, solution.rules.observation_size).astype(np.float32)
-    return loss, observations, counts
+    return grade, observations, counts

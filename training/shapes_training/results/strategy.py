@@ -29,7 +29,7 @@ from shapes_env.rules import (
     TRIANGLE,
     Shape,
 )
-from shapes_env.solver.core.costs import TIE, finishing_policy
+from shapes_env.solver.core.kernels.common import TIE
 from shapes_training.results.charts import Panel, canvas, maps_figure, write_chart
 
 CHARTS = ("strategy-exchanges.png", "strategy-maps.png", "strategy-values.png")
@@ -92,7 +92,7 @@ def _decisions(solution: Solution) -> _Play:
         seen.append(_Play(moves.observations.astype(np.uint8), moves.actions.astype(np.uint8)))
         return np.zeros(1)
 
-    for _ in play_games(solution.rules, [finishing_policy(solution)] * 2, _GAMES, 0, note):
+    for _ in play_games(solution.rules, [solution.policy] * 2, _GAMES, 0, note):
         pass
     return _Play(*map(np.concatenate, zip(*seen, strict=True)))
 
@@ -161,7 +161,7 @@ def _maps_figure(solution: Solution, octagons: _Octagons) -> Figure:
     others = sorted({0, last // 4, last // 2, max(last - 2, 0), max(last - 1, 0), last})
     rows = {
         f"own squares: {own}": [
-            Panel(f"other's: {other}", finishing_policy(solution), own, (3, 1, other, 0)) for other in others
+            Panel(f"other's: {other}", solution.policy, own, (3, 1, other, 0)) for other in others
         ]
         for own in owns
     }
