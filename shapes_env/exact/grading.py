@@ -5,9 +5,9 @@ from typing import Any, Literal, overload
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
-from shapes_env.game.policies import Policy
+from shapes_env.game.policies import Policy, probes, require_memoryless
 from shapes_env.rule_options import Rules
-from shapes_env.solver.core.grader import Grader, check_repeatable
+from shapes_env.solver.core.grader import Grader
 from shapes_env.solver.core.grid import Caps
 from shapes_env.solver.core.results import Exploitability, Grade, Score
 from shapes_env.solver.solving import OptimalPolicy, grader_of, solution_of
@@ -104,7 +104,7 @@ def _prepare(
     grader = grader_of(rules, caps, threads, progress)
     for policy in policies:
         if not isinstance(policy, OptimalPolicy):
-            check_repeatable(policy, rules)
+            require_memoryless(policy, rules, *probes(rules))
     return grader, [
         solution_of(policy.rules, threads=threads)._table if isinstance(policy, OptimalPolicy) else policy
         for policy in policies

@@ -1,7 +1,7 @@
 """The steps of a score, an exploitability and a grade, at either table size."""
 
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -12,16 +12,18 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.progress import OnProgress, progress
 from shapes_env.engine.playouts import WAVE, affordable_games, play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.game.encoding import HAND_SIZE, flags_of, hands_of, masks_of, observations_of
-from shapes_env.game.policies import Policy, ask, name_of, probabilities
+from shapes_env.game.encoding import hands_of
+from shapes_env.game.policies import Policy, name_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Caps, Grid, enough_triangles
 from shapes_env.solver.core.machine import require_memory
 from shapes_env.solver.core.mistakes import Losses
-from shapes_env.solver.core.pairing import Pairing, turned
+from shapes_env.solver.core.pairing import MAX_ROUNDS, Pairing, Residuals, turned
 from shapes_env.solver.core.results import Exploitability, Grade, Score
+from shapes_env.solver.core.scouts import scout
 from shapes_env.solver.core.solution import Solved
+from shapes_env.solver.core.widening import positions, wider_grids
 
 POSITIONS_A_CALL = 32_768
 """A policy is asked about this many at once."""
@@ -29,9 +31,25 @@ POSITIONS_A_CALL = 32_768
 _TRIAL_TURNS = 500_000
 _NEGLIGIBLE_SHARE = 3e-4
 
+_MOST_WIDENINGS = 8
+
 SolvedT = TypeVar("SolvedT", bound=Solved)
+PairingT = TypeVar("PairingT", bound=Pairing)
 ChoicesT = TypeVar("ChoicesT")
 """What a policy plays in every position of some grids."""
+
+
+@dataclass(frozen=True)
+class Checked(Generic[PairingT]):
+    """A game that has been held against real ones."""
+
+    pairing: PairingT
+    passed_up: float = 0.0
+    """The win probability that its best response, if it has one, might add with hands that the grids leave out."""
+
+    @property
+    def error(self) -> float:
+        return min(self.pairing.per_reward, self.pairing.error.total + self.passed_up)
 
 
 @dataclass(frozen=True)
@@ -47,28 +65,32 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     """The last game's choices, by the id of their policy. That is kept too, so that no other gets its id."""
 
     bytes_a_position: ClassVar[int]
+    allowed_error: ClassVar[float]
+    """In win probability. Where the caps cause more, they rise."""
+    most_positions: ClassVar[float]
+    """They rise no further than this, whatever the memory."""
 
     def score(self, policy: Policy, against: Policy) -> Score:
-        pairing = self.play(policy, against)
-        return Score(pairing.score, pairing.by_seat, pairing.error.total)
+        game = self.play(policy, against)
+        return Score(game.pairing.score, game.pairing.by_seat, game.error)
 
     def exploitability(self, policy: Policy, start: Any = None) -> Exploitability:
         return _exploitability_in(self.respond(policy, start))
 
     def grade(self, policy: Policy, solved: SolvedT) -> Grade:
         response = self.respond(policy, self.start_from(solved))
-        grids, found = response.grids, replace(_exploitability_in(response), _start=None)
+        grids, found = response.pairing.grids, replace(_exploitability_in(response), _start=None)
         del response  # its arrays make room for the next game's
         pairing, losses = self.count_losses(policy, solved, grids)
-        error = max(pairing.error.total, found.error_estimate)
+        error = max(pairing.error.total, found.error_estimate, unexplained(pairing, losses))
         return Grade(pairing.score, found.exploitability, error, losses, found.best_response)
 
     @abstractmethod
-    def play(self, policy: Policy, against: Policy) -> Pairing:
+    def play(self, policy: Policy, against: Policy) -> Checked[Any]:
         """The game of two fixed policies."""
 
     @abstractmethod
-    def respond(self, policy: Policy, start: Any) -> Pairing:
+    def respond(self, policy: Policy, start: Any) -> Checked[Any]:
         """The game of a policy and its best response. `start` is a first guess of the values, or None."""
 
     @abstractmethod
@@ -83,6 +105,22 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> ChoicesT:
         """Ask the policy about every position in which it has a choice. `grids` start with its own."""
 
+    def checked(self, pairing: PairingT, again: Callable[[tuple[Grid, ...]], PairingT]) -> Checked[PairingT]:
+        """The pairing, or the same `again` on wider grids, for as long as its caps cause an error and there is room."""
+        for widenings in range(_MOST_WIDENINGS + 1):
+            found, passed_up = pairing.error.beyond_caps, 0.0
+            if pairing.best_places:
+                scouted = scout(pairing)
+                passed_up = min(scouted.total, 1 - _responders_score(pairing))
+                if passed_up > 0:
+                    found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
+            if self.caps is not None or found.total <= self.allowed_error or widenings == _MOST_WIDENINGS:
+                break
+            if (grids := wider_grids(pairing, found, self.allowed_error / 4, self.has_room)) is None:
+                break
+            pairing = again(grids)
+        return Checked(pairing, passed_up)
+
     def choices(self, lineup: dict[int, Policy], grids: tuple[Grid, ...]) -> list[ChoicesT]:
         """The choices of the policies at some places. Those that the last game had too are not asked again."""
         keys = [(id(policy), turned(grids, place)) for place, policy in lineup.items()]
@@ -96,38 +134,34 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         return [self._asked[key][1] for key in keys]
 
     def require_room(self, grids: tuple[Grid, ...], more_bytes: int = 0) -> None:
-        require_memory(self.rules, (self.bytes_a_position + more_bytes) * math.prod(grid.size for grid in grids))
+        require_memory(self.rules, (self.bytes_a_position + more_bytes) * positions(grids))
 
-    def has_room(self, grids: tuple[Grid, ...], more_bytes: int = 0) -> bool:
+    def has_room(self, grids: tuple[Grid, ...]) -> bool:
+        """Whether the caps may rise so far."""
         try:
-            self.require_room(grids, more_bytes)
+            self.require_room(grids, self._more_bytes())
         except InputError:
             return False
-        return True
+        return positions(grids) <= self.most_positions
+
+    def _more_bytes(self) -> int:
+        """For each position, what the last game's policies take beyond `bytes_a_position`."""
+        return 0
 
 
-def _exploitability_in(response: Pairing) -> Exploitability:
-    (place,) = response.best_places
-    score = response.score if place == 0 else 1 - response.score
-    gain = max(0.0, score - 1 / response.rules.num_players)
-    return Exploitability(gain, response.error.total + response.passed_up, response.policies[place], response.start)
+def unexplained(pairing: Pairing, losses: Losses) -> float:
+    """How far the losses are from adding up to what the score lacks of an even share."""
+    return abs(1 / pairing.rules.num_players - pairing.score - losses.total)
 
 
-def check_repeatable(policy: Policy, rules: Rules) -> None:
-    """Refuse a policy that hides its randomness or keeps state: no array could stand for it."""
-    rng = np.random.default_rng(0)
-    hands = rng.integers(0, [10, 10, rules.goal, 1], (rules.num_players, 4096, HAND_SIZE))
-    observations = observations_of(rules, *hands)
-    if rules.gifts_are_chosen:  # in every other row, a card that the mover holds is waiting
-        rows, shapes = np.arange(0, 4096, 2), rng.integers(0, 3, 2048)
-        flags_of(observations)[rows, shapes] = hands[0, rows, shapes] > 0
-    masks = masks_of(rules, observations)
-    first, second = (probabilities(ask(policy, rules, observations.copy(), masks), rules) for _ in range(2))
-    if np.abs(first - second).max() > 1e-5:
-        raise InputError(
-            f"The policy {name_of(policy)} gave different answers to the same positions. "
-            "A policy that plays at random must return its probabilities, and keep no state."
-        )
+def _responders_score(pairing: Pairing) -> float:
+    return pairing.score if pairing.best_places == (0,) else 1 - pairing.score
+
+
+def _exploitability_in(response: Checked[Any]) -> Exploitability:
+    pairing = response.pairing
+    gain = max(0.0, _responders_score(pairing) - 1 / pairing.rules.num_players)
+    return Exploitability(gain, response.error, pairing.policy_at(*pairing.best_places), pairing.start)
 
 
 def grids_in_play(widest: Grid, policies: tuple[Policy, Policy], generous: bool = False) -> tuple[Grid, Grid]:
@@ -148,7 +182,7 @@ def grids_in_play(widest: Grid, policies: tuple[Policy, Policy], generous: bool 
     lineup = [policies[min(place, 1)] for place in range(rules.num_players)]
     games = min(affordable_games(rules, lineup, _TRIAL_TURNS), WAVE)
     held = np.full((games, 2, *most.shape), -1)
-    (wave,) = play_games(rules, lineup, games, 1, count_lines, light=True)
+    (wave,) = play_games(rules, lineup, games, 1, count_lines, MAX_ROUNDS, light=True)
 
     grids, price = [], rules.prices[TRIANGLE]
     for index, rewards in enumerate((wave.rewards, -wave.rewards)):

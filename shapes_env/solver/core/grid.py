@@ -17,7 +17,7 @@ from shapes_env.engine.kernels.layout import NO_GIFT
 from shapes_env.engine.outcomes import after_choices, after_rolls
 from shapes_env.game.encoding import hands_of, masks_of, observations_of
 from shapes_env.rule_options import Rules
-from shapes_env.rules import CIRCLE, ROLL, TRIANGLE
+from shapes_env.rules import CIRCLE, OCTAGON, ROLL, TRIANGLE
 from shapes_env.solver.core.kernels.common import WINS
 
 MAX_CAP = 250
@@ -130,6 +130,12 @@ class Grid:
         both = [grid.with_octagons(octagons).triangles for grid in (self, other)]
         return self.with_triangles(np.max(both, axis=0))
 
+    def holding(self, hand: Array) -> Self:
+        """With caps raised so that they hold this hand, whatever its squares."""
+        grid = self.with_octagons(max(self.octagons, int(hand[OCTAGON])))
+        grid = grid.with_triangles(np.maximum(grid.triangles, hand[TRIANGLE]))
+        return replace(grid, circles=max(self.circles, int(hand[CIRCLE])))
+
     @property
     def octagons(self) -> int:
         return len(self.triangles) - 1
@@ -187,17 +193,20 @@ class Grid:
         lines = self.numbers(other.hands[:: other.width]) // self.width
         return lines, np.minimum(np.arange(other.width), self.circles)
 
-    def has_line(self, hands: Array) -> Array:
-        """Whether each hand's triangles and octagons are within the caps."""
-        _, triangles, squares, octagons = hands.T.astype(np.int64)
+    def capped(self, hands: Array) -> Array:
+        """The hand in the grid that stands for each."""
+        circles, triangles, squares, octagons = hands.T.astype(np.int64)
         most = np.array(self.triangles)
         cells = np.ravel_multi_index((octagons, squares), most.shape, mode="clip")
-        inside: Array = (triangles <= most.reshape(-1)[cells]) & (octagons <= self.octagons)
-        return inside
+        triangles = np.minimum(triangles, most.reshape(-1)[cells])
+        return np.column_stack((circles.clip(max=self.circles), triangles, squares, octagons.clip(max=self.octagons)))
 
     def covers(self, hands: Array) -> Array:
         """Whether each hand is in the grid as it is, with nothing capped."""
-        inside: Array = self.has_line(hands) & (hands[:, CIRCLE] <= self.circles)
+        circles, triangles, squares, octagons = hands.T.astype(np.int64)
+        most = np.array(self.triangles)
+        cells = np.ravel_multi_index((octagons, squares), most.shape, mode="clip")
+        inside: Array = (circles <= self.circles) & (triangles <= most.reshape(-1)[cells]) & (octagons <= self.octagons)
         return inside
 
     def array_shape(self, other: "Grid") -> tuple[int, int, int]:

@@ -8,9 +8,9 @@ game. Inside the caps the residuals are what the stopping rule left. Outside, th
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,9 @@ TOLERANCE = 1e-6
 
 MAX_ITERATIONS = 500
 """Only games that last for thousands of turns need more."""
+
+MAX_ROUNDS = 500
+"""Real games are followed for so long."""
 
 _TREND = 20
 """The rate of convergence is judged over this many iterations."""
@@ -70,12 +73,43 @@ def too_long(rules: Rules) -> InputError:
     )
 
 
-class ErrorEstimate(NamedTuple):
-    """In win probability."""
+class Residuals(NamedTuple):
+    """Positions beyond the caps in which real games met a residual."""
 
+    places: Array
+    """The mover's."""
+    observations: Array
+    sizes: Array
+    """The win probability that each adds to an average game's error."""
+
+    @classmethod
+    def of(cls, place: int, observations: Array, sizes: Array) -> "Residuals":
+        return cls(np.full(len(sizes), place), observations, sizes).where(sizes > 0)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Residuals"]) -> "Residuals":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def total(self) -> float:
+        return float(self.sizes.sum())
+
+    def where(self, rows: Array) -> "Residuals":
+        return Residuals(*(column[rows] for column in self))
+
+    def sample(self, count: int) -> "Residuals":
+        """At most `count`, with the same total. The larger a residual is, the likelier it is to be kept."""
+        if len(self.sizes) <= count:
+            return self
+        share = self.total / count
+        rows, times = np.unique(self.sizes.cumsum().searchsorted((np.arange(count) + 0.5) * share), return_counts=True)
+        return self.where(rows)._replace(sizes=times * share)
+
+
+class ErrorEstimate(NamedTuple):
     total: float
-    beyond_lines: float
-    """The part that arose where a hand had more triangles or octagons than its grid."""
+    """In win probability."""
+    beyond_caps: Residuals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +120,6 @@ class Pairing(ABC):
     """Whether the values converged."""
     best_places: tuple[int, ...] = ()
     """Those who play a best response."""
-    passed_up: float = 0.0
-    """The win probability that the best response could add with hands that its grid leaves out."""
 
     @property
     @abstractmethod
@@ -120,6 +152,24 @@ class Pairing(ABC):
     def score(self) -> float:
         return sum(self.by_seat) / self.rules.num_players
 
+    @property
+    def per_reward(self) -> float:
+        """The win probability that a reward of 1 is worth."""
+        return 1 - 1 / self.rules.num_players
+
+    def policy_at(self, place: int) -> Policy:
+        return self.policies[min(place, 1)]
+
+    def covers(self, place: int, observations: Array) -> Array:
+        """Whether all hands are within the caps, where `place` moves."""
+        seats = zip(turned(self.grids, place), hands_of(observations).swapaxes(0, 1), strict=True)
+        return np.asarray(np.all([grid.covers(hands) for grid, hands in seats], axis=0))
+
+    def residuals(self, place: int, observations: Array, answer: Array | None = None) -> Array:
+        """What a turn by `place` adds to the first player's stored reward, on average. It plays `answer`, if given."""
+        stored = self._values_at(place, observations)[:, -place]
+        return np.asarray(self._backed_up(place, observations, answer) - stored)
+
     @cached_property
     def error(self) -> ErrorEstimate:
         """Positive and negative residuals are summed apart, so that none cancel.
@@ -127,52 +177,43 @@ class Pairing(ABC):
         The estimate is the larger sum, plus three standard errors.
         """
         players = self.rules.num_players
-        lineup = [self.policies[min(place, 1)] for place in range(players)]
+        lineup = [self.policy_at(place) for place in range(players)]
         games = affordable_games(self.rules, lineup, min(_MOST_TURNS, self._turns_to_sample))
-        per_reward = (players - 1) / players
-        positive, negative, beyond_lines = Mean(), Mean(), Mean()
-        for wave in play_games(self.rules, lineup, games, 0, self._sum_residuals, light=players == 2):
+        positive, negative = Mean(), Mean()
+        found = [Residuals.of(0, np.zeros((0, self.rules.observation_size), np.float32), np.zeros(0))]
+        measure = partial(self._sum_residuals, found)
+        for wave in play_games(self.rules, lineup, games, 0, measure, MAX_ROUNDS, light=players == 2):
             # Where the iterations were cut short, nothing is known about a game that outlasts the playout.
             unknown = 0 if self.settled else wave.truncated
-            for mean, in_rewards in zip((positive, negative, beyond_lines), wave.measured.T, strict=True):
-                mean.add((in_rewards + unknown) * per_reward)
+            for mean, in_rewards in zip((positive, negative), wave.measured.T, strict=True):
+                mean.add((in_rewards + unknown) * self.per_reward)
         larger = max(mean.value + 3 * mean.standard_error for mean in (positive, negative))
-        return ErrorEstimate(min(per_reward, larger), beyond_lines.value)
+        beyond_caps = Residuals.joined(found)
+        sizes = beyond_caps.sizes * self.per_reward / games
+        return ErrorEstimate(min(self.per_reward, larger), beyond_caps._replace(sizes=sizes))
 
-    def _sum_residuals(self, moves: Moves, seats: Array) -> Array:
-        """`(games, 3)`: the sums of the positive residuals, of the negative ones, and of those beyond the lines."""
-        players, totals = self.rules.num_players, np.zeros((len(seats), 3))
+    def _sum_residuals(self, beyond_caps: list[Residuals], moves: Moves, seats: Array) -> Array:
+        """`(games, 2)`: the sums of the positive residuals, and of the negative ones. It adds to `beyond_caps`."""
+        players, totals = self.rules.num_players, np.zeros((len(seats), 2))
         if self.rules.gifts_are_chosen:  # a turn's residual includes its gift
             moves = moves.where(np.flatnonzero(~flags_of(moves.observations).any(axis=1)))
         for place in range(players):
             own = moves.by((seats + place) % players)
-            weights, beyond_lines = self._weights(place, own)
-            counted = np.flatnonzero(weights)
-            if len(counted) == 0:
+            if len(self.best_places) < players:
+                is_beyond = ~self.covers(place, own.observations)
+            else:  # perfect players often pass the cap on triangles, at no cost
+                is_beyond = (hands_of(own.observations)[:, :, CIRCLE] > self.grids[0].circles).any(axis=1)
+            is_sampled = own.games // players % _SAMPLED == 0  # a game from each seat
+            if len(counted := np.flatnonzero(is_beyond | is_sampled)) == 0:
                 continue
-            positions = own.observations[counted]
-            residuals = self._backed_up(place, positions) - self._values_at(place, positions)[:, -place]
-            residuals *= weights[counted]
-            parts = residuals.clip(min=0), (-residuals).clip(min=0), np.abs(residuals) * beyond_lines[counted]
+            positions, is_beyond = own.observations[counted], is_beyond[counted]
+            residuals = self.residuals(place, positions) * np.where(is_beyond, 1, _SAMPLED)
+            beyond_caps.append(Residuals.of(place, positions, np.abs(residuals) * is_beyond))
+            parts = residuals.clip(min=0), (-residuals).clip(min=0)
             totals += np.column_stack([np.bincount(own.games[counted], part, len(seats)) for part in parts])
         return totals
 
-    def _weights(self, place: int, moves: Moves) -> tuple[Array, Array]:
-        """Sampling weights, and whether each move is beyond the lines.
-
-        Every move beyond the caps is counted, and moves within them are subsampled.
-        """
-        players = self.rules.num_players
-        beyond_lines, beyond_caps = np.zeros((2, len(moves.games)), np.bool_)
-        for grid, hands in zip(turned(self.grids, place), hands_of(moves.observations).swapaxes(0, 1), strict=True):
-            beyond_lines |= ~grid.has_line(hands)
-            beyond_caps |= hands[:, CIRCLE] > grid.circles
-        if len(self.best_places) < players:  # perfect players often pass the cap on triangles, at no cost
-            beyond_caps |= beyond_lines
-        sampled = moves.games // players % _SAMPLED == 0  # a game from each seat
-        return np.select([beyond_caps, sampled], [1, _SAMPLED], 0), beyond_lines
-
-    def _backed_up(self, place: int, observations: Array) -> Array:
+    def _backed_up(self, place: int, observations: Array, answer: Array | None = None) -> Array:
         """The first player's expected reward, from the stored values one turn ahead."""
         rules, masks = self.rules, masks_of(self.rules, observations)
 
@@ -182,12 +223,15 @@ class Pairing(ABC):
                 values[giving] = self._backed_up(place, reached[giving])[:, None]
             return values
 
-        values = action_values(rules, observations, after_turn, masks)
-        if place in self.best_places:
-            answer = np.nanargmax(values[:, :, 0], axis=1)
+        if answer is None and place in self.best_places:
+            values = action_values(rules, observations, after_turn, masks)
+            played = probabilities(np.nanargmax(values[:, :, 0], axis=1), rules)
         else:
-            answer = ask(self.policies[min(place, 1)], rules, observations, masks)
-        return np.asarray(np.nansum(values[:, :, -place] * probabilities(answer, rules), axis=1))
+            played = probabilities(
+                ask(self.policy_at(place), rules, observations, masks) if answer is None else answer, rules
+            )
+            values = action_values(rules, observations, after_turn, played > 0)
+        return np.asarray(np.nansum(values[:, :, -place] * played, axis=1))
 
 
 def turned(grids: tuple[Grid, ...], place: int) -> tuple[Grid, ...]:

@@ -1,17 +1,15 @@
 """Grading for three players, one against two copies of another: the grids that a game needs, and its values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
 
 from shapes_env.base.errors import InputError
 from shapes_env.base.progress import OnProgress, progress
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
-from shapes_env.solver.core.grader import Grader, grids_in_play
+from shapes_env.solver.core.grader import Checked, Grader, grids_in_play
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
 from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.three.losses import losses_of
@@ -32,12 +30,6 @@ _BYTES_OF_PROBS = 12
 """For each position, where a policy gives probabilities."""
 
 _TOLERANCE = 4e-6
-
-_GROWTH = 8
-"""Caps rise by steps of at most this many times the positions."""
-
-_ERROR_LEFT = 0.7
-"""About this share of a cap's error is left when it rises by one."""
 
 
 def check_size(rules: Rules) -> Grids:
@@ -73,18 +65,21 @@ def with_fewer_circles(grids: Grids) -> Grids:
 class GraderOfThree(Grader[Equilibrium, Choices]):
     # Three arrays of values, one to work in and three of codes. Probabilities and the losses take more.
     bytes_a_position = 19
+    allowed_error = ALLOWED_ERROR
+    most_positions = ROOMY
 
     def __post_init__(self) -> None:
         self.require_room(check_size(self.rules) if self.caps is None else self._grids(0, 0))
 
-    def play(self, policy: Policy, against: Policy) -> PairingOfThree:
+    def play(self, policy: Policy, against: Policy) -> Checked[PairingOfThree]:
         return self._play_on(self._grids(*self._octagons_held(policy, against)), policy, against, None)
 
-    def respond(self, policy: Policy, start: Values | None) -> PairingOfThree:
+    def respond(self, policy: Policy, start: Values | None) -> Checked[PairingOfThree]:
         """The best response is first here."""
 
-        def on(grids: Grids) -> PairingOfThree:
+        def on(by_place: tuple[Grid, ...]) -> PairingOfThree:
             nonlocal start
+            grids = Grids(*by_place)
             others = self.choices({1: policy, 2: policy}, grids)
             choices = Choices.rolling(grids), *others
             start = values = Values.new(grids) if start is None else start.on(grids)
@@ -93,7 +88,7 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
             return PairingOfThree(values, choices, policies=policies, settled=settled, best_places=(0,))
 
         _, held = self._octagons_held(policy, policy)
-        return self._widened_if_need_be(self._grids(self._widest.octagons, held), on)
+        return self.checked(on(self._grids(self._widest.octagons, held)), on)
 
     def start_from(self, solved: Equilibrium) -> Values:
         return solved._values
@@ -102,8 +97,8 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
         self, policy: Policy, solved: Equilibrium, grids: tuple[Grid, ...]
     ) -> tuple[PairingOfThree, Losses]:
         own = grids[1]
-        others = own if self.caps is not None else own.with_octagons(solved.caps.octagons)
-        pairing = self._play_on(Grids(own, others, others), policy, solved._table, solved._values)
+        others = own if self.caps is not None else self._grids(0, solved.caps.octagons).next
+        pairing = self._play_on(Grids(own, others, others), policy, solved._table, solved._values).pairing
         with progress("Counting the losses", self.shows_progress) as on_progress:
             return pairing, losses_of(pairing, solved, self.threads, on_progress)
 
@@ -117,19 +112,20 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
         assert choices is not None
         return choices
 
-    def grids_reached(self, policies: tuple[Policy, Policy], generous: bool = False) -> tuple[Grid, Grid]:
-        return grids_in_play(self._widest, policies, generous)
+    def grids_reached(self, policies: tuple[Policy, Policy]) -> tuple[Grid, Grid]:
+        return grids_in_play(self._widest, policies)
 
-    def _play_on(self, grids: Grids, policy: Policy, against: Policy, start: Values | None) -> PairingOfThree:
+    def _play_on(self, grids: Grids, policy: Policy, against: Policy, start: Values | None) -> Checked[PairingOfThree]:
         """`start` is only for games that must end."""
 
-        def on(grids: Grids) -> PairingOfThree:
+        def on(by_place: tuple[Grid, ...]) -> PairingOfThree:
+            grids = Grids(*by_place)
             choices = self.choices({0: policy, 1: against, 2: against}, grids)
             values = Values.new(grids) if start is None else start.on(grids)
             settled = self._settle(values, choices, False, "Scoring")
             return PairingOfThree(values, choices, policies=(policy, against), settled=settled)
 
-        return self._widened_if_need_be(grids, on)
+        return self.checked(on(grids), on)
 
     @cached_property
     def _widest(self) -> Grid:
@@ -154,40 +150,5 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
         with progress(task, self.shows_progress) as on_progress:
             return values.settle(choices, plays_best, self.threads, on_progress, _TOLERANCE)
 
-    def _widened_if_need_be(self, grids: Grids, on: Callable[[Grids], PairingOfThree]) -> PairingOfThree:
-        pairing, room = on(grids), 0.0
-        while self.caps is None and room < ROOMY and pairing.settled and pairing.error.total > ALLOWED_ERROR:
-            room = min(_GROWTH * grids.positions, ROOMY)
-            wider, mixes = self._wider(pairing, room), any(len(each.probs) > 0 for each in pairing.choices)
-            if wider == grids or not self.has_room(wider, 3 * _BYTES_OF_PROBS if mixes else 0):
-                break  # its error estimate is still true
-            grids, pairing = wider, on(wider)
-        return pairing
-
-    def _wider(self, pairing: PairingOfThree, room: float) -> Grids:
-        """Raise the cap that causes the most error, one step at a time, until there is little error or no room."""
-        grids = pairing.values.grids
-        own, others = self.grids_reached(pairing.policies, generous=True)
-        octagons = own.octagons, others.octagons, others.octagons
-        wider = Grids(
-            *(grid.with_octagons(max(grid.octagons, held)) for grid, held in zip(grids, octagons, strict=True))
-        )
-        grids = wider if wider.positions <= room else grids
-
-        reached = np.max([*own.triangles, *others.triangles], axis=0)
-        by_lines = pairing.error.beyond_lines
-        by_circles = max(pairing.error.total - by_lines, 0)
-        while by_lines + by_circles > ALLOWED_ERROR / 3:
-            if by_circles > by_lines:
-                by_circles *= _ERROR_LEFT
-                wider = Grids(*(replace(grid, circles=grid.circles + 1) for grid in grids))
-            else:
-                by_lines *= _ERROR_LEFT
-                triangles = np.array(grids.mover.triangles[0])
-                lowest = triangles[triangles < reached].min(initial=MAX_CAP)
-                triangles += (triangles == lowest) & (triangles < reached)
-                wider = Grids(*(grid.with_triangles(np.tile(triangles, (grid.octagons + 1, 1))) for grid in grids))
-            if wider.positions > room:
-                break
-            grids = wider
-        return grids
+    def _more_bytes(self) -> int:
+        return 3 * _BYTES_OF_PROBS if any(len(choices.probs) > 0 for _, choices in self._asked.values()) else 0

@@ -188,7 +188,7 @@ def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress)
             # Most hands differ from the one before only in their circles, and a column is slow to write.
             for shape in np.flatnonzero(hand != hands_of(shared)[0, 1]):
                 hands_of(shared)[:, 1, shape] = hand[shape]
-            answer = ask(policy, rules, shared.copy(), masks)
+            answer = ask(policy, rules, shared, masks)
             if mixes:
                 for action, row in _rows_of_probs(gift).items():
                     played = probabilities(answer, rules)[:, action]

@@ -1,21 +1,18 @@
 """Grading for two players: the grids that a game needs, its values, and the losses in it."""
 
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.cores import in_threads
 from shapes_env.base.progress import OnProgress, ignore, progress
 from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
 from shapes_env.solver.core.costs import action_costs
-from shapes_env.solver.core.grader import Grader, grids_in_play
+from shapes_env.solver.core.grader import Checked, Grader, grids_in_play, unexplained
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
 from shapes_env.solver.core.kernels.common import CERTAIN
 from shapes_env.solver.core.losses import Part, losses_in, sum_losses
@@ -27,9 +24,6 @@ from shapes_env.solver.two.solution import Solution, solve_for_two
 from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo, tabulate
 
 _TOLERANCE = 2e-6
-
-_WORTH_WIDENING = 2e-5
-"""Where the hands that the grids left out cause more error than this, the game is worked out again with them."""
 
 _OCTAGON_MATTERS = 4e-6
 """In win probability. A smaller gain is left out, and goes into the error estimate."""
@@ -47,32 +41,38 @@ class GraderOfTwo(Grader[Solution, Array]):
 
     # Two arrays of values, two of policies, and three more while the losses are counted.
     bytes_a_position = 32
+    allowed_error = 5e-5
+    most_positions = 200e6
 
     def __post_init__(self) -> None:
         smallest = Grid.within(self.rules, self.caps or replace(Caps.for_rules(self.rules), triangles=3, octagons=0))
         self.require_room((smallest, smallest))
 
-    def play(self, policy: Policy, against: Policy) -> PairingOfTwo:
+    def play(self, policy: Policy, against: Policy) -> Checked[PairingOfTwo]:
         play = partial(self._play_on, policy, against)
-        return self._widened_if_need_be(play(*self._grids_for(policy, against)), play)
+        return self.checked(play(self._grids_for(policy, against)), play)
 
-    def respond(self, policy: Policy, start: tuple[Side, Side] | None) -> PairingOfTwo:
+    def respond(self, policy: Policy, start: tuple[Side, Side] | None) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
         own_start, responder_start = start or (self._solution.side, self._solution.side)
-        if start and self.caps is None and own_start.grid.circles == self._widest.circles:
+        if start and self.caps is None and own_start.grid.circles >= self._widest.circles:
             grid = own_start.grid  # it was fitted to a similar policy
         else:
             grid, _ = self._grids_against_optimal(policy)
-        responder, passed_up = self._responder_for(policy, grid)
+        responder, by_octagons = self._responder_for(policy, grid)
 
-        def respond(own: Grid, other: Grid) -> PairingOfTwo:
-            (exchange_probs,) = self.choices({0: policy}, (own, other))
+        def respond(grids: tuple[Grid, ...]) -> PairingOfTwo:
+            nonlocal own_start, responder_start
+            (own, other), (exchange_probs,) = grids, self.choices({0: policy}, grids)
             sides = own_start.on(own, other, self.threads, exchange_probs), responder_start.on(other, own, self.threads)
-            settled = self._settle(sides, "Finding the best response")
+            own_start, responder_start = sides
+            # Far from perfect play, a hand may prove worth having only after the ordinary ones seem to have settled.
+            settled = self._settle(sides, "Finding the best response", everywhere=grids != (grid, responder))
             policies = policy, TableOfTwo.best_of("best response", sides[1], self.threads)
-            return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,), passed_up=passed_up)
+            return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
 
-        return self._widened_if_need_be(respond(grid, responder), respond)
+        found = self.checked(respond((grid, responder)), respond)
+        return replace(found, passed_up=found.passed_up + by_octagons)
 
     def start_from(self, solved: Solution) -> None:
         """`respond` starts from perfect play unless it is given other values."""
@@ -81,15 +81,24 @@ class GraderOfTwo(Grader[Solution, Array]):
         grid, responder = grids
         _, optimal_grid = self._grids_against_optimal(policy)
         play = partial(self._play_on, policy, solved._table)
-        pairing = play(grid, responder if optimal_grid.octagons <= responder.octagons else optimal_grid)
+        grids = grid, responder if optimal_grid.octagons <= responder.octagons else optimal_grid
+        pairing = self.checked(play(grids), play).pairing
+        losses = self._losses_in(pairing, solved)
+        if self.caps is None and unexplained(pairing, losses) > self.allowed_error:
+            # A policy that loses anyway has the same score on any grid, but not the same mistakes.
+            reached, _ = grids_in_play(self._widest, pairing.policies, generous=True)
+            grids = pairing.grids[0].joined(reached), pairing.grids[1]
+            if grids != pairing.grids and self.has_room(grids):
+                pairing = self.checked(play(grids), play).pairing
+                losses = self._losses_in(pairing, solved)
+        return pairing, losses
+
+    def _losses_in(self, pairing: PairingOfTwo, solved: Solution) -> Losses:
         with progress("Counting the losses", self.shows_progress) as on_progress:
-            # Each of these keeps one core busy. The first may call the policy, so it stays in the caller's thread.
-            jobs: list[Callable[[], Any]] = [lambda: pairing.error, lambda: count_visits(*pairing.sides, on_progress)]
-            _, visits = in_threads(operator.call, jobs) if self.threads > 1 else map(operator.call, jobs)
-        if (widened := self._widened_if_need_be(pairing, play)) is not pairing:
-            pairing, visits = widened, count_visits(*widened.sides, ignore)
-        losses_against = partial(_losses_against, pairing.sides[0], visits, solved)
-        return pairing, sum_losses(losses_against, len(visits), self.threads)
+            visits = count_visits(*pairing.sides, on_progress)
+        return sum_losses(
+            partial(_losses_against, pairing.sides[0], visits, solved.estimates), len(visits), self.threads
+        )
 
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Array:
         grid, other = grids
@@ -115,8 +124,8 @@ class GraderOfTwo(Grader[Solution, Array]):
             self._reached[id(policy)] = self._grids_for(policy, self._solution._table)
         return self._reached[id(policy)]
 
-    def _play_on(self, policy: Policy, against: Policy, grid: Grid, other: Grid) -> PairingOfTwo:
-        own_probs, other_probs = self.choices({0: policy, 1: against}, (grid, other))
+    def _play_on(self, policy: Policy, against: Policy, grids: tuple[Grid, ...]) -> PairingOfTwo:
+        (grid, other), (own_probs, other_probs) = grids, self.choices({0: policy, 1: against}, grids)
         must_end = any(isinstance(each, TableOfTwo) and each.name == OPTIMAL for each in (policy, against))
         if must_end:
             start, threads = self._solution.side, self.threads
@@ -125,18 +134,9 @@ class GraderOfTwo(Grader[Solution, Array]):
             sides = Side.new(grid, other, own_probs), Side.new(other, grid, other_probs)
         return PairingOfTwo(sides, policies=(policy, against), settled=self._settle(sides, "Scoring"))
 
-    def _settle(self, sides: tuple[Side, Side], task: str) -> bool:
+    def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False) -> bool:
         with progress(task, self.shows_progress) as on_progress:
-            return iterate(*sides, self.threads, on_progress, everywhere=False, tolerance=_TOLERANCE)
-
-    def _widened_if_need_be(self, pairing: PairingOfTwo, again: Callable[[Grid, Grid], PairingOfTwo]) -> PairingOfTwo:
-        """The pairing, or one on wider grids if its players turned out to leave them."""
-        if self.caps is not None or pairing.error.beyond_lines <= _WORTH_WIDENING:
-            return pairing
-        reached = grids_in_play(self._widest, pairing.policies, generous=True)
-        own, other = (grid.joined(more) for grid, more in zip(pairing.grids, reached, strict=True))
-        # Without room, its error estimate is still true.
-        return again(own, other) if self.has_room((own, other)) else pairing
+            return iterate(*sides, self.threads, on_progress, everywhere, tolerance=_TOLERANCE)
 
     def _responder_for(self, policy: Policy, grid: Grid) -> tuple[Grid, float]:
         """The best response's grid, and what it passes up if that has no octagon."""
