@@ -34,6 +34,7 @@ def solve(
     rules = options.rules_from(rule, players)
     from shapes_env import exact
     from shapes_env.exact.design import built_in_scores, perfect_play
+    from shapes_env.solver.core.results import figure_text
 
     if rules.get("num_players") == 3:
         if charts is not None:
@@ -58,7 +59,7 @@ def solve(
     title = "The built-in players against optimal, from games. Perfect play scores 0.5."
     rows = [[name, f"{each.score_vs_optimal:.3f}", interval_text(each.interval, 3)] for name, each in scores.items()]
     show(
-        f"With perfect play the first player wins {value:.6f} of games (error {error:.0e}).",
+        f"With perfect play the first player wins {figure_text(value, error)} of games (error {error:.0e}).",
         play,
         Table(title, ["player", "score", "95% interval"], rows),
     )
@@ -67,13 +68,16 @@ def solve(
 
 
 def _show_equilibrium(solved: "Equilibrium", json: bool) -> None:
+    from shapes_env.solver.core.results import figure_text
+
     if json:
         keys = "first_player_win_probability", "by_seat", "exploitability", "error_estimate", "rules", "caps"
         show_json({key: getattr(solved, key) for key in keys})
         return
-    first, second, third = solved.by_seat
-    say(f"In this equilibrium the seats win {first:.6f}, {second:.6f} and {third:.6f} of games.")
-    say(f"Its exploitability is {solved.exploitability:.6f} (error {solved.error_estimate:.0e}).")
+    figures = *solved.by_seat, solved.exploitability
+    first, second, third, exploitability = (figure_text(each, solved.error_estimate) for each in figures)
+    say(f"In this equilibrium the seats win {first}, {second} and {third} of games.")
+    say(f"Its exploitability is {exploitability} (error {solved.error_estimate:.0e}).")
     say("It is one of several, and guarantees nothing against two players who act together.")
 
 

@@ -11,6 +11,17 @@ from shapes_env.solver.core.mistakes import Losses
 
 _SEATS = ("first", "second", "third")
 
+_MOST_DECIMALS = 6
+
+
+def decimals_for(error: float) -> int:
+    """As many as reach the error's first digit."""
+    return min(-int(f"{error:.0e}".partition("e")[2]), _MOST_DECIMALS) if error > 0 else _MOST_DECIMALS
+
+
+def figure_text(value: float, error: float) -> str:
+    return f"{value:.{decimals_for(error)}f}"
+
 
 @dataclass(frozen=True)
 class Score(Displayed):
@@ -28,13 +39,17 @@ class Score(Displayed):
     error_estimate: float
 
     def describe(self) -> list[Block]:
-        seats = " ".join(f"Moving {seat}: {score:.6f}." for seat, score in zip(_SEATS, self.by_seat, strict=False))
+        cells = self._cells()
+        seats = " ".join(f"Moving {seat}: {cells[f'moving {seat}']}." for seat in _SEATS[: len(self.by_seat)])
         even = f"An even share is {1 / len(self.by_seat):.3g}."
-        return [f"Score {self.score:.6f} (error {self.error_estimate:.0e}). {even} {seats}"]
+        return [f"Score {cells['score']} (error {cells['error']}). {even} {seats}"]
 
     def _cells(self) -> dict[str, str]:
-        seats = {f"moving {seat}": f"{score:.6f}" for seat, score in zip(_SEATS, self.by_seat, strict=False)}
-        return {"score": f"{self.score:.6f}", **seats, "error": f"{self.error_estimate:.0e}"}
+        seats = {
+            f"moving {seat}": figure_text(score, self.error_estimate)
+            for seat, score in zip(_SEATS, self.by_seat, strict=False)
+        }
+        return {"score": figure_text(self.score, self.error_estimate), **seats, "error": f"{self.error_estimate:.0e}"}
 
 
 @dataclass(frozen=True)
@@ -56,12 +71,15 @@ class Exploitability(Displayed):
 
     def describe(self) -> list[Block]:
         return [
-            f"Exploitability {self.exploitability:.6f} (error {self.error_estimate:.0e}). "
+            f"Exploitability {figure_text(self.exploitability, self.error_estimate)} (error {self.error_estimate:.0e}). "
             "That is what the best response wins above an even share, so 0 is perfect."
         ]
 
     def _cells(self) -> dict[str, str]:
-        return {"exploitability": f"{self.exploitability:.6f}", "error": f"{self.error_estimate:.0e}"}
+        return {
+            "exploitability": figure_text(self.exploitability, self.error_estimate),
+            "error": f"{self.error_estimate:.0e}",
+        }
 
 
 @dataclass(frozen=True)
@@ -73,7 +91,7 @@ class Grade(Displayed):
             Perfect play scores 0.5 with two players.
         exploitability: The best response's share of games won minus an even share, with the policy in every other
             seat. It is 0 for perfect play.
-        error_estimate: The larger of the two figures' estimated errors, on their scale.
+        error_estimate: The largest estimated error of those two figures and of the losses' total, on their scale.
         losses: Which moves give away the score.
         best_response: The policy that wins the most against this one.
     """
@@ -88,8 +106,8 @@ class Grade(Displayed):
         players = getattr(self.best_response, "rules", STANDARD).num_players
         best = "0.5 is perfect" if players == 2 else f"an even share is {1 / players:.6f}"
         rows = [
-            ["score against optimal", f"{self.score_vs_optimal:.6f}", best],
-            ["exploitability", f"{self.exploitability:.6f}", "0 is perfect"],
+            ["score against optimal", figure_text(self.score_vs_optimal, self.error_estimate), best],
+            ["exploitability", figure_text(self.exploitability, self.error_estimate), "0 is perfect"],
             ["error estimate", f"{self.error_estimate:.0e}", ""],
         ]
         return [Table("The exact grade.", ["figure", "value", ""], rows), *self.losses.describe()]
@@ -97,8 +115,8 @@ class Grade(Displayed):
     def _cells(self) -> dict[str, str]:
         kinds = self.losses.by_kind
         return {
-            "score against optimal": f"{self.score_vs_optimal:.6f}",
-            "exploitability": f"{self.exploitability:.6f}",
+            "score against optimal": figure_text(self.score_vs_optimal, self.error_estimate),
+            "exploitability": figure_text(self.exploitability, self.error_estimate),
             "error": f"{self.error_estimate:.0e}",
             "most is lost by": max(kinds, key=kinds.__getitem__) if self.losses.costliest else "no mistake",
         }
@@ -118,14 +136,13 @@ class QuickGrade(Displayed):
     interval: tuple[float, float]
 
     def describe(self) -> list[Block]:
-        return [
-            f"Score against optimal {self.score_vs_optimal:.5f}, where 0.5 is perfect. "
-            f"The 95% interval is {interval_text(self.interval, 5)}."
-        ]
+        score, interval = self._cells().values()
+        return [f"Score against optimal {score}, where 0.5 is perfect. The 95% interval is {interval}."]
 
     def _cells(self) -> dict[str, str]:
-        score = f"{self.score_vs_optimal:.6f}"
-        return {"score against optimal": score, "95% interval": interval_text(self.interval, 6)}
+        decimals = decimals_for((self.interval[1] - self.interval[0]) / 2)
+        score = f"{self.score_vs_optimal:.{decimals}f}"
+        return {"score against optimal": score, "95% interval": interval_text(self.interval, decimals)}
 
 
 Result: TypeAlias = Score | Exploitability | Grade | QuickGrade

@@ -5,6 +5,7 @@ then still range from hopeless to about to win, but are few. What a hand gains t
 doubled is taken as how far the caps undervalue it.
 """
 
+import sys
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.base.progress import progress
 from shapes_env.rule_options import STANDARD, Rules
 from shapes_env.rules import CIRCLE, OCTAGON, TRIANGLE
 from shapes_env.solver.core import store
@@ -23,6 +25,9 @@ from shapes_env.solver.two.tables import Side
 
 _BYTES_A_POSITION = 5.5
 """While solving: a value, an action, and the action packed."""
+
+_SILENT_POSITIONS = 60e6
+"""A solve of this size, which the standard game is within, takes seconds."""
 
 _ALLOWED = 5e-5
 """Caps are raised until they undervalue the opening hand by less than this, in win probability."""
@@ -63,8 +68,13 @@ def solver_grid(rules: Rules, caps: Caps) -> Grid:
     return Grid.within(rules, caps).for_best_play()
 
 
-def require_room_to_solve(rules: Rules, caps: Caps) -> None:
-    require_memory(rules, _BYTES_A_POSITION * solver_grid(rules, caps).size ** 2)
+def begin_job(title: str, rules: Rules, caps: Caps) -> None:
+    """Refuse a game that would not fit in memory, and tell the size of one that will take long."""
+    positions = solver_grid(rules, caps).size ** 2
+    require_memory(rules, needed := _BYTES_A_POSITION * positions)
+    if positions > _SILENT_POSITIONS:
+        size = f"{positions / 1e6:,.0f} million positions, in {needed / 1e9:.1f} GB of memory"
+        print(f"{title}: {size}. This may take minutes.", file=sys.stderr, flush=True)
 
 
 def fitted_caps(rules: Rules, threads: int) -> Caps:
@@ -76,7 +86,7 @@ def fitted_caps(rules: Rules, threads: int) -> Caps:
         raise too_long(rules)
     while True:
         if not store.is_cached(store.Key("trial", rules, caps)):
-            require_room_to_solve(rules, caps)
+            begin_job("Trying caps for the game", rules, caps)
         found = undervaluation(rules, caps, threads)
         if found.by_hand[0] <= _ALLOWED:
             return caps
@@ -113,8 +123,9 @@ def _compare(grid: Grid, wider: Grid, threads: int) -> store.Entry:
     """With no arrays if the trial does not settle, so that the cache remembers that too."""
     rival = _rival(grid.rules)
     wide_trial = Side.new(wider, rival), Side.new(rival, wider)
-    if not iterate(*wide_trial, threads, tolerance=_TRIAL_TOLERANCE):
-        return store.Entry({}, {})
+    with progress("Trying higher caps") as on_progress:
+        if not iterate(*wide_trial, threads, on_progress, tolerance=_TRIAL_TOLERANCE):
+            return store.Entry({}, {})
     by_octagon_cap = 0.0
     if wider.octagons > grid.octagons:
         by_octagon_cap = float(_losses(wide_trial, wider.with_octagons(grid.octagons), threads)[0].max())
@@ -127,7 +138,8 @@ def _losses(wide_trial: tuple[Side, Side], grid: Grid, threads: int) -> Array:
     """`[hand, rival's hand]`: the win probability that the wide trial's player loses when capped to `grid`."""
     own, rival = wide_trial
     capped_trial = own.on(grid, rival.grid, threads), rival.on(rival.grid, grid, threads)
-    iterate(*capped_trial, threads, tolerance=_TRIAL_TOLERANCE)
+    with progress("Measuring what the caps cost") as on_progress:
+        iterate(*capped_trial, threads, on_progress, tolerance=_TRIAL_TOLERANCE)
     waiting, moving = (
         np.abs(wide.after - capped.on(wide.grid, wide.other, threads).after) / 2
         for wide, capped in zip(wide_trial, capped_trial, strict=True)

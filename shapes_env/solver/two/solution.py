@@ -15,7 +15,7 @@ from shapes_env.solver.core.grid import Caps
 from shapes_env.solver.core.machine import thread_count
 from shapes_env.solver.core.pairing import too_long
 from shapes_env.solver.core.solution import OPTIMAL, Solved, as_counts
-from shapes_env.solver.two.fitting import fitted_caps, require_room_to_solve, solver_grid, undervaluation
+from shapes_env.solver.two.fitting import begin_job, fitted_caps, solver_grid, undervaluation
 from shapes_env.solver.two.iteration import iterate, rough_solution
 from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo
 
@@ -94,7 +94,7 @@ def solution_key(rules: Rules, caps: Caps) -> store.Key:
 
 def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
     """Solve the game, without the cache."""
-    require_room_to_solve(rules, caps)
+    begin_job("Solving the game", rules, caps)
     grid = solver_grid(rules, caps)
     with progress("Solving the game") as on_progress:
         side = rough_solution(grid, threads).on(grid, grid, threads)
