@@ -18,13 +18,17 @@ CIRCLES, TRIANGLES, POSITIONS = 60, 40, 10_000
 def compared(solution: exact.Solution, peer: Callable[[Array], Array], octagons: int) -> list[str]:
     limits = [CIRCLES + 1, TRIANGLES + 1, solution.rules.goal, octagons + 1] * 2
     drawn = np.random.default_rng(0).integers(0, limits, (POSITIONS, 8))
-    errors, accepted = np.abs(solution.win_probabilities(drawn) - peer(drawn)), solution.is_exact(drawn)
+    errors, accepted = np.abs(solution.estimates.win_probabilities(drawn) - peer(drawn)), solution.is_exact(drawn)
     return [f"{accepted.mean():.1%}", f"{errors[accepted].max():.1e}", f"{errors[~accepted].max():.1e}"]
 
 
 def rows(solution: exact.Solution) -> Iterator[list[str]]:
     wide = exact.solve(caps=Caps(CIRCLES + 12, TRIANGLES, 1))
-    yield [f"This solver with {CIRCLES + 12} circles", "0 or 1", *compared(solution, wide.win_probabilities, 1)]
+    yield [
+        f"This solver with {CIRCLES + 12} circles",
+        "0 or 1",
+        *compared(solution, wide.estimates.win_probabilities, 1),
+    ]
     plain = plain_values(Rules(), Caps(CIRCLES, TRIANGLES, 0), tolerance=5e-6)
     peer = f"The plain solver with {CIRCLES} circles and {TRIANGLES} triangles"
     yield [peer, "0", *compared(solution, lambda drawn: plain[tuple(drawn.T)], 0)]

@@ -155,12 +155,12 @@ def test_a_grade_for_three_does_not_call_half_perfect():
 
 def test_the_other_grades_give_their_figures_and_scales():
     for text in both(exact.QuickGrade(0.49, (0.48, 0.495))):
-        assert "0.49000, where 0.5 is perfect. The 95% interval is 0.48000 to 0.49500" in text
+        assert "0.490, where 0.5 is perfect. The 95% interval is 0.480 to 0.495" in text
     for text in both(exact.Exploitability(0.0123, 1e-5, named)):
-        assert "0.012300 (error 1e-05)" in text
+        assert "0.01230 (error 1e-05)" in text
         assert "0 is perfect" in text
     for text in both(exact.Score(0.3, (0.4, 0.3, 0.2), 1e-5)):
-        assert "An even share is 0.333. Moving first: 0.400000. Moving second: 0.300000. Moving third: 0.2" in text
+        assert "An even share is 0.333. Moving first: 0.40000. Moving second: 0.30000. Moving third: 0.2" in text
 
 
 def test_a_match_shows_both_scores_and_names_as_text():

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -111,8 +110,6 @@ def grade(
     several = len(agents) > 1 or names != agents
     with results_only():
         rules, (*policies, other) = load_all([*names, against or "optimal"], **given)
-        if several:
-            _require_same_rules(names, given)
     measure: Callable[..., Result] = partial(exact.grade, progress=True)
     if quick:
         measure = exact.quick_grade
@@ -153,20 +150,6 @@ def _agents_in(agent: str) -> list[str]:
 
     # With no run there, loading the folder says what is missing.
     return [str(spec._replace(path=run.path)) for run in find_runs(spec.path) if run.path != spec.path] or [agent]
-
-
-def _require_same_rules(names: list[str], given: dict[str, Any]) -> None:
-    """Each row of a table must be what the agent would get alone. A built-in name plays under any rules."""
-    from shapes_env.agents.loading import load_all
-    from shapes_env.agents.specs import Spec
-
-    alone = {name: load_all([name], **given)[0].as_dict() for name in names if Spec.parse(name).name is None}
-    for (first, rules), (second, others) in pairwise(alone.items()):
-        if differing := [key for key in rules if rules[key] != others[key]]:
-            raise InputError(
-                f"{first} and {second} play under rules that differ in {', '.join(differing)}. "
-                "Grade them apart, or choose the rules for all with --rule."
-            )
 
 
 def _figures(name: str, result: object) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def critic_error(
         observations = moves.observations[solution.is_exact(moves.observations)]
         left_out += len(moves.observations) - len(observations)
         if len(observations) > 0:
-            true_values = solution.values(observations)[:, 0]
+            true_values = solution.estimates.values(observations)[:, 0]
             errors = _movers_values(values, observations) - true_values
             sums += errors.sum(), np.abs(errors).sum(), np.square(errors).sum()
             largest, positions = max(largest, float(np.abs(errors).max())), positions + len(errors)

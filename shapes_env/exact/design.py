@@ -13,10 +13,9 @@ from shapes_env.base.intervals import Mean, margins
 from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.playouts import affordable_games, play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.quick import game_losses, grade_of
+from shapes_env.exact.quick import games_against_optimal, grade_games
 from shapes_env.game.messages import COMPILED, action_name
 from shapes_env.rules import EXCHANGE_SQUARES
-from shapes_env.solver.core.costs import finishing_policy
 from shapes_env.solver.core.results import QuickGrade
 from shapes_env.solver.two.solution import Solution
 
@@ -56,8 +55,8 @@ class PerfectPlay(Displayed):
 
 
 def perfect_play(solution: Solution, turns: int = _PERFECT_TURNS) -> PerfectPlay:
-    """From about so many turns between two players who play perfectly, and finish a sure win."""
-    rules, lineup = solution.rules, [finishing_policy(solution)] * 2
+    """From about so many turns between two players who play perfectly."""
+    rules, lineup = solution.rules, [solution.policy] * 2
 
     def count_actions(moves: Moves, seats: Array) -> Array:
         shape = len(seats), 2, rules.num_actions
@@ -81,11 +80,9 @@ def built_in_scores(solution: Solution, turns: int = _TURNS_A_BUILT_IN) -> dict[
     """Each built-in player's quick grade, from about so many turns."""
     scores = {}
     for name in COMPILED:
-        player, loss = BuiltIn(name, solution.rules), Mean()
+        player = BuiltIn(name, solution.rules)
         games = affordable_games(solution.rules, [player, solution.policy], turns)
-        for losses in game_losses(player, solution, games, 0, light=True):
-            loss.add(losses)
-        scores[name] = grade_of(loss, solution)
+        scores[name] = grade_games(games_against_optimal(player, solution, games, 0, light=True), solution)
     return scores
 
 

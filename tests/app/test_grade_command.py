@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from shapes_env.agents.loading import PRETRAINED
+from shapes_env.solver.core.results import figure_text
 
 SMALL = ("--rule", "goal=1")
 RUN = Path(__file__).parents[1] / "fixtures" / "sweep-v1" / "setting-000" / "seed-5"
@@ -32,14 +33,18 @@ def test_several_agents_get_one_table_of_what_each_gets_alone(shapes, flags, hea
     _, header, _, *rows = shapes("grade", "optimal", "roller", *flags, *SMALL).stdout.strip().splitlines()
     assert heading in header
     assert [row.split()[0] for row in rows] == ["optimal", "roller"]
-    assert rows[1].split()[1] == f"{list(alone.values())[1]:.6f}"
+    figure = rows[1].split()[1]
+    assert figure == f"{list(alone.values())[1]:.{len(figure) - 2}f}" != "0.5"
 
 
 def test_exploitability_alone_is_that_of_the_full_grade(shapes):
     full, alone = (document(shapes, "grade", "roller", *flags, *SMALL) for flags in ([], ["--exploitability"]))
     assert list(alone) == ["agent", "rules", "exploitability", "error_estimate"]
     assert alone["exploitability"] == full["exploitability"] > 0.001
-    assert f"{full['exploitability']:.6f}" in shapes("grade", "roller", "--exploitability", *SMALL).stdout
+    assert (
+        figure_text(alone["exploitability"], alone["error_estimate"])
+        in shapes("grade", "roller", "--exploitability", *SMALL).stdout
+    )
 
 
 def test_a_folder_of_seeds_stands_for_its_runs_with_the_settings_given(shapes, tmp_path):
@@ -53,7 +58,7 @@ def test_a_folder_of_seeds_stands_for_its_runs_with_the_settings_given(shapes, t
 
 def test_agents_that_were_trained_under_different_rules_share_no_table(shapes):
     agents = RUN, PRETRAINED / "players2.safetensors"
-    assert "differ in goal" in shapes("grade", *agents, "--quick", status=2).stderr
+    assert "Name the game, as in goal=3" in shapes("grade", *agents, "--quick", status=2).stderr
     assert len(document(shapes, "grade", *agents, "--quick", *SMALL)["grades"]) == 2
 
 

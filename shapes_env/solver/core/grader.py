@@ -19,7 +19,7 @@ from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Caps, Grid, enough_triangles
 from shapes_env.solver.core.machine import require_memory
 from shapes_env.solver.core.mistakes import Losses
-from shapes_env.solver.core.pairing import MAX_ROUNDS, Pairing, Residuals, turned
+from shapes_env.solver.core.pairing import Pairing, Residuals, turned
 from shapes_env.solver.core.results import Exploitability, Grade, Score
 from shapes_env.solver.core.scouts import scout
 from shapes_env.solver.core.solution import Solved
@@ -114,7 +114,8 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
                 passed_up = min(scouted.total, 1 - _responders_score(pairing))
                 if passed_up > 0:
                     found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
-            if self.caps is not None or found.total <= self.allowed_error or widenings == _MOST_WIDENINGS:
+            enough = self.allowed_error if widenings == 0 else self.allowed_error / 2.5  # once begun, it is done well
+            if self.caps is not None or found.total <= enough or widenings == _MOST_WIDENINGS:
                 break
             if (grids := wider_grids(pairing, found, self.allowed_error / 4, self.has_room)) is None:
                 break
@@ -182,7 +183,7 @@ def grids_in_play(widest: Grid, policies: tuple[Policy, Policy], generous: bool 
     lineup = [policies[min(place, 1)] for place in range(rules.num_players)]
     games = min(affordable_games(rules, lineup, _TRIAL_TURNS), WAVE)
     held = np.full((games, 2, *most.shape), -1)
-    (wave,) = play_games(rules, lineup, games, 1, count_lines, MAX_ROUNDS, light=True)
+    (wave,) = play_games(rules, lineup, games, 1, count_lines, light=True)
 
     grids, price = [], rules.prices[TRIANGLE]
     for index, rewards in enumerate((wave.rewards, -wave.rewards)):

@@ -34,9 +34,6 @@ TOLERANCE = 1e-6
 MAX_ITERATIONS = 500
 """Only games that last for thousands of turns need more."""
 
-MAX_ROUNDS = 500
-"""Real games are followed for so long."""
-
 _TREND = 20
 """The rate of convergence is judged over this many iterations."""
 
@@ -182,7 +179,7 @@ class Pairing(ABC):
         positive, negative = Mean(), Mean()
         found = [Residuals.of(0, np.zeros((0, self.rules.observation_size), np.float32), np.zeros(0))]
         measure = partial(self._sum_residuals, found)
-        for wave in play_games(self.rules, lineup, games, 0, measure, MAX_ROUNDS, light=players == 2):
+        for wave in play_games(self.rules, lineup, games, 0, measure, light=players == 2):
             # Where the iterations were cut short, nothing is known about a game that outlasts the playout.
             unknown = 0 if self.settled else wave.truncated
             for mean, in_rewards in zip((positive, negative), wave.measured.T, strict=True):

@@ -70,8 +70,9 @@ class Exploitability(Displayed):
     """The values behind it, from which the next call can start."""
 
     def describe(self) -> list[Block]:
+        figure, error = self._cells().values()
         return [
-            f"Exploitability {figure_text(self.exploitability, self.error_estimate)} (error {self.error_estimate:.0e}). "
+            f"Exploitability {figure} (error {error}). "
             "That is what the best response wins above an even share, so 0 is perfect."
         ]
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.outcomes import after_moves
+from shapes_env.engine.playouts import max_cycles_for
 from shapes_env.engine.throws import random_throws
 from shapes_env.game.encoding import flags_of, hands_of, masks_of
 from shapes_env.game.policies import ask, draw
@@ -29,7 +30,7 @@ from shapes_env.rules import (
     TRIANGLE,
 )
 from shapes_env.solver.core.grid import Grid
-from shapes_env.solver.core.pairing import MAX_ROUNDS, Pairing, Residuals
+from shapes_env.solver.core.pairing import Pairing, Residuals
 
 _SCOUTS = 1024
 
@@ -63,7 +64,7 @@ def scout(pairing: Pairing) -> Residuals:
     (own_place,) = pairing.best_places
     games, found = _new_games(pairing.grids[own_place], rng), []
     weight = 1 / _SCOUTS
-    for _ in range(MAX_ROUNDS * rules.num_players):
+    for _ in range(max_cycles_for(rules) * rules.num_players):
         actions = np.empty(len(games.places), np.int64)
         for place in np.unique(games.places).tolist():
             rows = np.flatnonzero(games.places == place)

@@ -11,7 +11,7 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.outcomes import action_values
-from shapes_env.game.encoding import MAX_COUNT, hands_of, observations_of
+from shapes_env.game.encoding import MAX_COUNT, hands_of, masks_of, observations_of
 from shapes_env.game.messages import shape_name
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE, Shape
@@ -76,10 +76,10 @@ class Solved(ABC):
     @property
     def first_player_win_probability(self) -> float:
         """The value of the game: the probability that the player who starts wins."""
-        return float(self.win_probabilities(np.zeros((1, self.rules.observation_size)))[0])
+        return float(self.estimates.win_probabilities(np.zeros((1, self.rules.observation_size)))[0])
 
     def values(self, observations: Array) -> Array:
-        """`(n, players)` expected rewards, the mover's first. A finished game has its true ones."""
+        """`(n, players)` expected rewards, the mover's first. NaN where they are not exact."""
         observations = as_counts(self.rules, observations)
         values, have_won = self._look_up(observations), self._have_won(observations)
         # NumPy is slow along a short last axis, so this goes by seat.
@@ -87,17 +87,24 @@ class Solved(ABC):
             won = np.flatnonzero(have_won[seats_on])
             values[won] = -1 / (self.rules.num_players - 1)
             values[won, seats_on] = 1
+        if not self._gives_estimates:
+            values[~self.is_exact(observations)] = np.nan
         return values
 
     def win_probabilities(self, observations: Array) -> Array:
-        """`(n,)` probabilities that the mover wins."""
+        """`(n,)` probabilities that the mover wins. NaN where they are not exact."""
         return win_probability(self.values(observations)[:, 0], self.rules.num_players)
 
     def action_win_probabilities(self, observations: Array) -> Array:
-        """`(n, actions)` Q-values, as the mover's win probabilities. NaN for illegal actions and in a finished game."""
+        """`(n, actions)` Q-values, as the mover's win probabilities. NaN for illegal actions.
+
+        A whole row is NaN in a finished game, and where `actions_are_exact` is false.
+        """
         observations = as_counts(self.rules, observations)
         probabilities = win_probability(self._action_rewards(observations), self.rules.num_players)
         probabilities[self._is_over(observations)] = np.nan
+        if not self._gives_estimates:
+            probabilities[~self.actions_are_exact(observations)] = np.nan
         return probabilities
 
     def policy(self, observations: Array, masks: Array) -> Array:
@@ -117,7 +124,7 @@ class Solved(ABC):
         """A new array of what `values` gives where the game goes on."""
 
     def _action_rewards(self, observations: Array) -> Array:
-        return action_values(self.rules, observations, self.values)[:, :, 0]
+        return action_values(self.rules, observations, self.estimates.values)[:, :, 0]
 
     def _have_won(self, observations: Array) -> list[Array]:
         """`(n,)` bools for each player, from the mover on."""
@@ -130,8 +137,9 @@ class Solved(ABC):
         return float(self.win_probabilities(_observation_of(self.rules, hands))[0])
 
     def _action_values_of(self, *hands: Sequence[int]) -> dict[int, float]:
-        values = self.action_win_probabilities(_observation_of(self.rules, hands))[0]
-        return {action: float(value) for action, value in enumerate(values) if not np.isnan(value)}
+        observation = _observation_of(self.rules, hands)
+        (legal,) = np.nonzero(masks_of(self.rules, observation)[0] & ~self._is_over(observation))
+        return dict(zip(legal.tolist(), self.action_win_probabilities(observation)[0, legal].tolist(), strict=True))
 
 
 def as_counts(rules: Rules, observations: Array) -> Array:

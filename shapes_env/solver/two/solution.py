@@ -8,7 +8,7 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.progress import progress
 from shapes_env.engine.planning import successors
-from shapes_env.game.encoding import hands_of
+from shapes_env.game.encoding import MAX_COUNT, hands_of
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core import store
 from shapes_env.solver.core.grid import Caps
@@ -22,11 +22,14 @@ from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo
 _EXACT_WITHIN = 2.5e-4
 """In win probability. The manual promises 5e-4, which leaves room for the error of the trial games that measure it."""
 
+_ROWS_AT_ONCE = 32_768
+
 
 class Solution(Solved):
     """Perfect play for two, from `solve`. All values assume that both play perfectly from the position on.
 
     Observations are `(n, 8)` counts, the mover's hand first. A hand is `(circles, triangles, squares, octagons)`.
+    A value that the caps may have moved by over 5e-4 is NaN. `estimates` gives a number for every position.
 
     Attributes:
         rules: The `Rules` that were solved.
@@ -60,9 +63,14 @@ class Solution(Solved):
 
     def actions_are_exact(self, observations: Array) -> Array:
         """`(n,)` bools: the same for all Q-values of unfinished games. A sure win is exact, but a slip may not be."""
-        after = successors(observations, **self.rules.as_dict())
+        observations = as_counts(self.rules, observations).clip(max=MAX_COUNT)
         errors = np.zeros((len(observations), self.rules.num_actions))
-        np.add.at(errors, (after.parents, after.actions), after.probabilities * self._cap_errors(after.observations))
+        unfinished = np.flatnonzero(~self._is_over(observations))
+        for start in range(0, len(unfinished), _ROWS_AT_ONCE):
+            rows = unfinished[start : start + _ROWS_AT_ONCE]
+            after = successors(observations[rows], **self.rules.as_dict())
+            by_outcome = after.probabilities * self._cap_errors(after.observations)
+            np.add.at(errors, (rows[after.parents], after.actions), by_outcome)
         return np.asarray(errors.max(axis=1) <= _EXACT_WITHIN)
 
     def _look_up(self, observations: Array) -> Array:
@@ -73,7 +81,7 @@ class Solution(Solved):
 
     def _cap_errors(self, observations: Array) -> Array:
         """The most by which the caps may have moved each mover's win probability."""
-        probabilities, hands = self.win_probabilities(observations), hands_of(observations)
+        probabilities, hands = self.estimates.win_probabilities(observations), hands_of(observations)
         undervalued = undervaluation(self.rules, self.caps, thread_count(None))
         # A hand cannot be undervalued by more than it lacks of a certain win.
         too_low = np.minimum(undervalued.of(hands[:, 0], hands[:, 1]), 1 - probabilities)

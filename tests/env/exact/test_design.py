@@ -3,10 +3,8 @@ import pytest
 
 from shapes_env import exact
 from shapes_env.exact.design import built_in_scores, perfect_play
-from shapes_env.game.encoding import masks_of
 from shapes_env.records.record import record_games
 from shapes_env.rules import EXCHANGE_SQUARES
-from shapes_env.solver.core.costs import best_actions, finishing_policy
 
 
 def test_a_race_to_the_first_six_has_the_length_of_a_geometric_distribution():
@@ -24,7 +22,7 @@ def test_a_race_to_the_first_six_has_the_length_of_a_geometric_distribution():
 @pytest.mark.slow
 def test_the_share_of_octagon_buyers_is_that_of_games_played_one_by_one():
     solution = exact.solve(goal=4, doubles=["lose_squares"] * 6, prices=(3, 3, 1), caps=exact.Caps(3, 6, 1))
-    records = record_games(solution.rules, [finishing_policy(solution)] * 2, ["a", "b"], 300, seed=1)
+    records = record_games(solution.rules, [solution.policy] * 2, ["a", "b"], 300, seed=1)
     buyers = [{move.before.to_move for move in record.moves if move.action == EXCHANGE_SQUARES} for record in records]
     share = np.mean([len(seats) / 2 for seats in buyers])
     assert 0.1 < share < 0.9
@@ -36,12 +34,3 @@ def test_the_built_ins_intervals_hold_their_exact_scores():
     for name, grade in built_in_scores(exact.solve(goal=2), 100_000).items():
         low, high = grade.interval
         assert low <= exact.score(name, goal=2).score <= high < low + 0.04
-
-
-def test_the_finishing_policy_plays_what_a_hint_advises():
-    solution = exact.solve(goal=3)
-    observations = np.random.default_rng(0).integers(0, [9, 9, 3, 2] * 2, (2000, 8)).astype(np.float32)
-    masks = masks_of(solution.rules, observations)
-    actions = finishing_policy(solution)(observations, masks)
-    assert np.mean(actions == best_actions(solution.action_win_probabilities(observations))) > 0.998
-    assert np.mean(actions != solution.policy(observations, masks)) > 0.02

@@ -106,6 +106,6 @@ def test_the_standard_game_has_its_known_values():
     assert solution.error_estimate <= 5e-5
     assert solution.win_probability((0, 27, 0, 0), (0, 0, 0, 0)) == pytest.approx(1, abs=1e-6)
     assert solution.win_probability((2, 23, 0, 0), (1, 2, 5, 0)) == pytest.approx(0.47339, abs=2e-5)
-    assert exact.score("trader").score == pytest.approx(0.4687, abs=1e-4)
+    assert exact.score("trader").score == pytest.approx(0.4685, abs=1e-4)
     # Ties in lost positions decide the third decimal of this one, so it also pins how `optimal` breaks them.
-    assert exact.score("roller").score == pytest.approx(0.2383, abs=1e-4)
+    assert exact.score("roller").score == pytest.approx(0.2248, abs=1e-4)

@@ -8,6 +8,7 @@ import pytest
 from shapes_env import InputError, Rules, exact, rules
 from shapes_env.exact import Caps
 from shapes_env.rules import Position
+from shapes_env.solver.two import fitting
 from shapes_env.solver.two.solution import compute
 
 EMPTY = (0, 0, 0, 0)
@@ -74,7 +75,7 @@ def plain_solution(table, circles, triangles, octagons):
     ids=str,
 )
 def test_the_solver_matches_a_plain_one(options, caps):
-    solution = exact.solve(caps=Caps(*caps), **options)
+    solution = exact.solve(caps=Caps(*caps), **options).estimates
     expected = plain_solution(Rules(**options), *caps)
     assert len(expected) > 1000
     found = [solution.action_values(me, other) for me, other in expected]
@@ -107,7 +108,7 @@ def test_optimal_takes_the_lowest_numbered_action_among_equals():
 
 
 def test_hands_beyond_the_caps_get_legal_and_sensible_answers():
-    solution = exact.solve(goal=4)
+    solution = exact.solve(goal=4).estimates
     assert solution.action_values((900, 300, 3, 7), EMPTY).keys() == {0, 1, 2, 3}
     assert solution.win_probability((900, 300, 3, 7), EMPTY) == 1
     assert solution.win_probability((900, 0, 0, 0), EMPTY) > solution.first_player_win_probability
@@ -127,9 +128,38 @@ def test_any_number_of_triangles_is_exact():
 def test_is_exact_accepts_right_values_and_no_wrong_ones(caps):
     true, rough = exact.solve(goal=3), exact.solve(goal=3, caps=caps)
     drawn = np.random.default_rng(0).integers(0, [20, 12, 3, 2] * 2, (5000, 8))
-    errors, accepted = np.abs(rough.win_probabilities(drawn) - true.win_probabilities(drawn)), rough.is_exact(drawn)
+    errors = np.abs(rough.estimates.win_probabilities(drawn) - true.win_probabilities(drawn))
+    accepted = rough.is_exact(drawn)
     assert accepted.mean() > 0.1
     assert errors[accepted].max() < 5e-4 < errors.max()
+
+
+def test_a_value_is_right_or_nan_unless_estimates_are_asked_for():
+    true, rough = exact.solve(goal=3), exact.solve(goal=3, caps=Caps(4, 9, 1))
+    drawn = np.random.default_rng(0).integers(0, [20, 12, 3, 2] * 2, (5000, 8))
+    for method, within in (("win_probabilities", 5e-4), ("values", 1e-3), ("action_win_probabilities", 5e-4)):
+        right, given, estimated = (getattr(each, method)(drawn) for each in (true, rough, rough.estimates))
+        assert np.nanmax(np.abs(given - right)) < within < np.nanmax(np.abs(estimated - right))
+        assert np.array_equal(np.isnan(estimated), np.isnan(right))
+    assert np.array_equal(np.isnan(rough.win_probabilities(drawn)), ~rough.is_exact(drawn))
+    assert np.array_equal(np.isnan(rough.action_win_probabilities(drawn)).all(axis=1), ~rough.actions_are_exact(drawn))
+
+    me, other = drawn[~rough.is_exact(drawn) & ~rough.actions_are_exact(drawn)][0].reshape(2, 4)
+    assert np.isnan([rough.win_probability(me, other), *rough.action_values(me, other).values()]).all()
+    assert rough.action_values(me, other).keys() == true.action_values(me, other).keys()
+    copied = pickle.loads(pickle.dumps(rough.estimates))
+    assert copied.win_probability(me, other) == rough.estimates.win_probability(me, other)
+
+
+def test_a_large_solve_tells_its_size_before_any_work(monkeypatch, capsys):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "iterate", interrupt)
+    monkeypatch.setattr(fitting, "require_memory", lambda rules, needed: None)
+    with pytest.raises(KeyboardInterrupt):
+        exact.solve(goal=12, prices=[6, 6, 6], doubles=["lose_squares"] * 6)
+    assert "576 million positions, in 3.2 GB" in capsys.readouterr().err
 
 
 def test_a_finished_game_is_worth_its_result():

@@ -184,7 +184,8 @@ def test_a_policy_that_hides_random_gifts_is_refused():
 def test_the_equilibrium_answers_for_any_position():
     solved = pickle.loads(pickle.dumps(exact.solve(**SHORTEST)))
     assert solved.win_probability(EMPTY, EMPTY, EMPTY) == pytest.approx(solved.first_player_win_probability)
-    assert solved.action_values((200, 3, 0, 0), EMPTY, EMPTY)[2] == 1
+    assert solved.estimates.action_values((200, 3, 0, 0), EMPTY, EMPTY)[2] == 1
+    assert np.isnan(solved.win_probability((200, 0, 0, 0), EMPTY, EMPTY))
     assert solved.win_probability(EMPTY, EMPTY, (0, 0, 1, 0)) == 0
     assert solved.action_values(EMPTY, EMPTY, (0, 0, 1, 0)) == {}
     observations = np.zeros((2, 15))
