@@ -103,8 +103,15 @@ class GameConfig(_RuleOptions):
 
     @property
     def match_options(self) -> dict[str, Any]:
-        """For `evaluate`. Without the default `max_cycles`, a match takes the limit that suits the rules."""
-        return self.rules.as_dict() | ({} if self.max_cycles == MAX_CYCLES else {"max_cycles": self.max_cycles})
+        """For `evaluate`."""
+        return self.rules.as_dict() | {"max_cycles": self.match_cycles}
+
+    @property
+    def match_cycles(self) -> int:
+        """The limit in a run's matches. In place of the default, they take the one that suits the rules."""
+        from shapes_env.engine.playouts import max_cycles_for  # numba loads only when needed
+
+        return max_cycles_for(self.rules) if self.max_cycles == MAX_CYCLES else self.max_cycles
 
     @property
     def is_mixed(self) -> bool:

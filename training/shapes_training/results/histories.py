@@ -160,7 +160,7 @@ def _trained_history(run: Run, shown_path: str) -> History:
         is_described=not undescribed and len(known) == len(files),
         seed=config.seed,
         rules=config.game.rules,
-        max_cycles=config.game.max_cycles,
+        max_cycles=config.game.match_cycles,
         total_steps=config.total_steps,
         rows=_checked_rows(run),
         opponents=run.opponents,

@@ -113,7 +113,7 @@ class Session:
             if run.checkpoint_file.exists():
                 self._restore()
         measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})
-        self._monitor = Monitor(measures, config.game.rules, config.game.max_cycles, agents.eval_opponent)
+        self._monitor = Monitor(measures, config.game.rules, config.game.match_cycles, agents.eval_opponent)
 
     def fingerprints(self) -> dict[str, str]:
         """By config key, of the files and functions that the run learns from. Their names do not say how they play."""
