@@ -48,10 +48,6 @@ def games_against_optimal(
     return play_games(solution.rules, [policy, solution.policy], games, seed, given_away, light=light)
 
 
-def game_losses(policy: Policy, solution: Solution, games: int, seed: int, light: bool = False) -> Iterator[Array]:
-    return (wave.measured for wave in games_against_optimal(policy, solution, games, seed, light))
-
-
 def grade_games(waves: Iterable[Wave], solution: Solution) -> QuickGrade:
     """From games that measure the win probability given away."""
     loss, most_loss = Mean(), Mean()

@@ -4,7 +4,6 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.game.messages import action_name
-from shapes_env.game.policies import Policy
 from shapes_env.rules import EXCHANGE_TRIANGLES, GIVE
 from shapes_env.solver.core.kernels.common import TIE
 from shapes_env.solver.core.solution import Solved
@@ -40,7 +39,3 @@ def best_actions(win_probabilities: Array) -> Array:
     """
     is_free = action_costs(win_probabilities) <= TIE
     return np.where(is_free[..., EXCHANGE_TRIANGLES], EXCHANGE_TRIANGLES, is_free.argmax(axis=-1))
-
-
-def finishing_policy(solution: Solved) -> Policy:
-    return solution.policy
