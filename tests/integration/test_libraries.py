@@ -84,7 +84,7 @@ def test_tianshous_dqn_explores_within_the_mask_and_becomes_a_policy():
     Collector(policy, envs, buffer, exploration_noise=True).collect(n_step=400, reset_before_collect=True)
     assert set(buffer.act) >= {0, 1, 2}
     own = policy(Batch(obs=Batch(obs=VIEWS, mask=MASKS), info=Batch())).act
-    np.testing.assert_array_equal(as_policy(policy)(VIEWS, MASKS), own)
+    np.testing.assert_array_equal(as_policy(policy, illegal_action="mask")(VIEWS, MASKS), own)
 
 
 def test_tianshous_pettingzoo_wrapper_gets_both_players_rewards():
@@ -122,6 +122,29 @@ def test_torchrls_env_keeps_its_specs_and_restarts_only_finished_games(players):
     assert set(after["reward"][after["terminated"]].tolist()) == {1, -1 / (players - 1)}
     assert not after["reward"][~after["terminated"]].any()
     assert (rollout() == steps).all()
+
+
+def test_a_torchrl_actors_network_plays_as_the_actor_does_in_its_own_environment():
+    from tensordict.nn import TensorDictModule
+    from torchrl.envs import ExplorationType, set_exploration_type
+    from torchrl.modules import MaskedCategorical, ProbabilisticActor
+
+    from shapes_agents.adapters import from_torch
+    from shapes_training.libraries.torchrl import ShapesTorchEnv
+
+    torch.manual_seed(0)
+    network, env = torch.nn.Linear(8, 4), ShapesTorchEnv(16, goal=3, illegal_action="raise")
+    env.set_seed(0)
+    actor = ProbabilisticActor(
+        TensorDictModule(network, in_keys=["observation"], out_keys=["logits"]),
+        in_keys={"logits": "logits", "mask": "action_mask"},
+        distribution_class=MaskedCategorical,
+    )
+    with set_exploration_type(ExplorationType.DETERMINISTIC):
+        steps = env.rollout(30, actor, break_when_any_done=False).reshape(-1)
+    ours = from_torch(network, illegal_action="mask")(steps["observation"].numpy(), steps["action_mask"].numpy())
+    assert len(set(ours)) > 1
+    np.testing.assert_array_equal(ours, steps["action"])
 
 
 @pytest.mark.parametrize("make", [shapes_env.env, shapes_env.parallel_env])

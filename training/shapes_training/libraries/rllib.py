@@ -6,24 +6,29 @@ from shapes_env.base.errors import require_extra
 require_extra("rllib", "ray", "tree")
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from ray.rllib.connectors.module_to_env import GetActions
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
+from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from torch import nn
 
-from shapes_agents.adapters import TorchPolicy
+from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, TABLES, ForeignModel, check_masking, probes
+from shapes_env.agents.foreign.torch_policy import TorchPolicy
 from shapes_env.base.arrays import Array
+from shapes_env.base.errors import InputError
 from shapes_env.envs.aec import ShapesAECEnv
 from shapes_env.game import encoding
 from shapes_env.game.policies import Policy
-from shapes_env.rule_options import OPTIONS
+from shapes_env.game.stamp import Stamp
+from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.libraries.networks import mlp
 
 __all__ = ["MaskedModule", "ShapesMultiAgentEnv", "as_policy"]
@@ -52,8 +57,7 @@ class ShapesMultiAgentEnv(MultiAgentEnv):
         options: dict[str, Any] = {"illegal_action": "roll", **(config or {})}
         self._turns = turns = ShapesAECEnv(**options)
         self.possible_agents, self.agents = turns.possible_agents.copy(), turns.possible_agents.copy()
-        mask = spaces.Box(0, 1, (turns.rules.num_actions,), np.float32)
-        view = spaces.Dict(observations=encoding.observation_space(turns.rules), action_mask=mask)
+        view = _view_space(turns.rules, options["illegal_action"])
         self.observation_spaces = dict.fromkeys(self.agents, view)
         self.action_spaces = turns.action_spaces
 
@@ -87,6 +91,11 @@ class ShapesMultiAgentEnv(MultiAgentEnv):
         }
 
 
+def _view_space(rules: Rules, illegal_action: str = "roll") -> spaces.Dict:
+    mask = spaces.Box(0, 1, (rules.num_actions,), np.float32)
+    return spaces.Dict(observations=encoding.observation_space(rules, illegal_action), action_mask=mask)
+
+
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
     """An `RLModule` for PPO that obeys the mask. Its `model_config` may set `hidden` and rule options.
 
@@ -111,14 +120,63 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         return self.critic(batch[Columns.OBS]["observations"]).squeeze(-1)
 
 
-def as_policy(module: nn.Module, *, sample: bool = False) -> Policy:
-    """A policy from a torch `RLModule` that gives logits for the observations of `ShapesMultiAgentEnv`.
+def as_policy(module: nn.Module, *, sample: bool = False, illegal_action: str | None = None) -> Policy:
+    """A policy that plays as a torch `RLModule` does in `ShapesMultiAgentEnv`, or in the Gymnasium environment.
 
-    It plays the best action, or with `sample` returns probabilities.
+    Args:
+        sample: Whether it returns the probabilities with which the module explores. Otherwise it plays the best action.
+        illegal_action: `"roll"` turns an illegal choice into the first legal action, and `"mask"` into the best.
+            Needed only if the module makes such choices, and its environment did not roll for them.
     """
-    return TorchPolicy(module, partial(_logits, module), type(module).__name__, sample)
+    name, illegal_action = type(module).__name__, check_masking(illegal_action)
+    if not isinstance(module, TorchRLModule):
+        raise InputError(f"as_policy takes a torch RLModule, such as algorithm.get_module(name), not a {name}.")
+    if module.is_stateful():
+        raise InputError(f"{name} {RECURRENT}")
+    space = module.observation_space
+    stamp = Stamp.on(space, name)
+    for rules in [stamp.rules] if stamp else TABLES:
+        view = _view_space(rules)
+        if space in (view, view["observations"]) and module.action_space == spaces.Discrete(rules.num_actions):
+            break
+    else:
+        own = " ".join(f"{space} and {module.action_space}".split())
+        raise InputError(f"{name} has the spaces {own}, so a wrapper or a connector changed the game's. {OWN_FUNCTION}")
+    if illegal_action is None and stamp and stamp.illegal_action == "roll":
+        illegal_action = "roll"
+    best = _Player(module, explore=False)
+    TorchPolicy(module, best.scores, name, illegal_action="roll").check_against(best.actions, rules)
+    if (sample or illegal_action == "mask") and Columns.ACTIONS in best.forward(*map(torch.tensor, probes(rules))):
+        raise InputError(f"{name} gives actions and no probabilities, so it can neither sample nor be given masks.")
+    return _Model(module, _Player(module, sample).scores, name, sample, illegal_action, stamp.rules if stamp else None)
 
 
-def _logits(module: Any, observations: torch.Tensor, masks: torch.Tensor) -> Any:
-    view = {"observations": observations, "action_mask": masks.float()}
-    return module.forward_inference({Columns.OBS: view})[Columns.ACTION_DIST_INPUTS]
+class _Model(TorchPolicy, ForeignModel):
+    """Without a stamp on its space, it plays only in a game that the user names."""
+
+
+@dataclass(frozen=True)
+class _Player:
+    """A module that is called as RLlib's env runners call it."""
+
+    module: Any
+    explore: bool
+
+    def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> Any:
+        device = next(self.module.parameters(), observations).device
+        view = {"observations": observations.to(device), "action_mask": masks.float().to(device)}
+        batch = {Columns.OBS: view if isinstance(self.module.observation_space, spaces.Dict) else view["observations"]}
+        return self.module.forward_exploration(batch) if self.explore else self.module.forward_inference(batch)
+
+    def actions(self, observations: Array, masks: Array) -> Any:
+        outputs = self.forward(torch.tensor(observations), torch.tensor(masks))
+        chosen = GetActions()(rl_module=self.module, batch=outputs, episodes=[SingleAgentEpisode()], explore=False)
+        return chosen[Columns.ACTIONS]
+
+    def scores(self, observations: torch.Tensor, masks: torch.Tensor) -> Any:
+        module, outputs, (rows, actions) = self.module, self.forward(observations, masks), masks.shape
+        if Columns.ACTIONS in outputs:
+            return nn.functional.one_hot(outputs[Columns.ACTIONS], actions)
+        kind = module.get_exploration_action_dist_cls() if self.explore else module.get_inference_action_dist_cls()
+        every_action = torch.arange(actions, device=masks.device)[:, None].expand(actions, rows)
+        return kind.from_logits(outputs[Columns.ACTION_DIST_INPUTS]).logp(every_action).T
