@@ -111,11 +111,6 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
         for game, mask, seat in zip(games.tolist(), masks, seats, strict=True):
             self.reset_infos[game] = {"action_mask": mask, "illegal_action": False, "seat": seat}
 
-    def action_masks(self) -> Array:
-        """The learners' legal actions, `(num_envs, actions)`."""
-        self._learners.check_started()
-        return self._learners.masks.copy()
-
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Each game's result of a method, such as `"action_masks"` or `"render"`."""
         if method_name == "action_masks" and indices is None:  # MaskablePPO asks at every step
