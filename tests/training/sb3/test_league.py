@@ -1,12 +1,13 @@
 import json
 import sys
 import types
+from copy import deepcopy
 
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import ARS, MaskablePPO
-from stable_baselines3 import DQN, PPO
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from shapes_agents import load
@@ -14,7 +15,7 @@ from shapes_agents.adapters import from_sb3, from_torch
 from shapes_env import InputError, Rules, exact
 from shapes_env.agents.foreign.fit import probes
 from shapes_env.engine.storage import GameStorage
-from shapes_training import LeagueCallback, LeagueVecEnv, Recorder, Run, ShapesVecEnv
+from shapes_training import LeagueCallback, LeagueVecEnv, LuckAdjustment, Recorder, Run, ShapesVecEnv
 from shapes_training.config.settings import LeagueConfig
 from shapes_training.self_play.league import League
 
@@ -87,6 +88,8 @@ FORMS = {
     "weight norm": lambda layer: torch.nn.Sequential(torch.nn.utils.parametrizations.weight_norm(layer)),
     "old weight norm": torch.nn.utils.weight_norm,
     "spectral norm": torch.nn.utils.parametrizations.spectral_norm,
+    "compiled": lambda layer: torch.compile(layer, backend="eager"),
+    "exported": lambda layer: torch.export.export(layer, (torch.ones(2, 8),)).module(),
 }
 
 
@@ -178,18 +181,42 @@ def test_any_model_gets_past_selves_and_rows_as_a_run_has(tmp_path, make):
 
 
 @pytest.mark.parametrize("normalize", [False, True])
-def test_ars_plays_itself_and_is_graded_as_it_predicts(normalize):
-    env, callback = LeagueVecEnv(4, goal=2), LeagueCallback(games=10)
-    model = ARS("LinearPolicy", VecNormalize(env) if normalize else env, n_delta=1, zero_policy=False, seed=0)
-    model.learn(1, callback=callback)
-
-    def predict(observations, masks):
+@pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C, TRPO, ARS, DQN, QRDQN])
+def test_a_row_grades_the_moves_that_the_model_makes_in_its_league(algorithm, normalize, monkeypatch):
+    graded = []
+    record = Recorder.record
+    monkeypatch.setattr(Recorder, "record", lambda *given, **own: graded.append(given[1]) or record(*given, **own))
+    games = LeagueVecEnv(64, exploring_starts=1, goal=3)
+    env = LuckAdjustment(VecNormalize(games) if normalize else games, lambda observations: observations[:, [2, 6]])
+    settings = {ARS: {"n_delta": 1}, DQN: {"buffer_size": 100}, QRDQN: {"buffer_size": 100}}
+    model = algorithm("MlpPolicy", env, **settings.get(algorithm, {"n_steps": 2}), **deepcopy(SMALL))
+    model.learn(128, callback=LeagueCallback(games=2, quick_grade=False, exploitability=False))
+    seen, played = env.reset(), set()
+    for _ in range(10):
+        for weights in model.policy.parameters():
+            torch.nn.init.normal_(weights)
+        positions, masks = env.venv.get_original_obs() if normalize else seen, env.action_masks()
         actions, _ = model.predict(
-            model.env.normalize_obs(observations) if normalize else observations, deterministic=True
+            seen, deterministic=True, **{"action_masks": masks} if algorithm is MaskablePPO else {}
         )
-        return actions * masks[np.arange(len(masks)), actions]
+        moves = actions * masks[np.arange(len(masks)), actions]
+        np.testing.assert_array_equal(graded[-1](positions, masks), moves)
+        seen, *_ = env.step(actions)
+        played |= set(moves)
+    assert len(played) > 1
 
-    assert callback.rows[-1]["exploitability"] == exact.exploitability(predict, goal=2).exploitability
+
+@pytest.mark.parametrize("make", [ShapesVecEnv, LeagueVecEnv])
+def test_a_model_saved_from_either_environment_knows_its_game(tmp_path, make):
+    PPO("MlpPolicy", make(2, goal=3, doubles="perilous"), **SMALL).save(tmp_path / "model")
+    assert load(tmp_path / "model.zip").rules == Rules.of(goal=3, doubles="perilous")
+
+
+def test_a_model_that_goes_on_in_another_league_is_saved_with_that_game(tmp_path):
+    PPO("MlpPolicy", LeagueVecEnv(16, goal=2), n_steps=4, **SMALL).save(tmp_path / "model")
+    model = PPO.load(tmp_path / "model", LeagueVecEnv(16, goal=3))
+    model.learn(64, callback=LeagueCallback(every=None)).save(tmp_path / "model")
+    assert load(tmp_path / "model.zip").rules == Rules(goal=3)
 
 
 @pytest.mark.parametrize("use_masking", [False, True])
@@ -229,9 +256,9 @@ def test_seeds_have_the_same_settings_and_a_second_learn_adds_rows(tmp_path):
 
 def test_a_recorder_grades_any_policy_under_its_own_rules(tmp_path):
     recorder = Recorder(tmp_path / "mine", games=100, goal=2)
-    row = recorder.record(load("trader"), 10, loss=torch.tensor(0.5))
+    row = recorder.record(load("trader", goal=2), 10, loss=torch.tensor(0.5))
     assert (row["steps"], row["loss"]) == (10, 0.5)
-    assert row["exploitability"] == exact.exploitability(load("trader"), goal=2).exploitability > 0
+    assert row["exploitability"] == exact.exploitability("trader", goal=2).exploitability > 0
     for steps, own, message in [(10, {}, "must rise"), (20, {"loss": np.nan}, "finite"), (20, {"score": 1}, "its own")]:
         with pytest.raises(InputError, match=message):
             recorder.record("trader", steps, **own)

@@ -9,6 +9,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 
+from shapes_agents import load
 from shapes_env import InputError
 from shapes_training import ShapesVecEnv, train
 
@@ -60,10 +61,11 @@ def assert_learns_on(model):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_checkpoint_learns_on_at_the_runs_rates_and_its_policy_saves_alone(tmp_path, kind):
+def test_a_checkpoint_knows_its_game_learns_on_at_the_runs_rates_and_its_policy_saves_alone(tmp_path, kind):
     run = train(TINY, tmp_path / "run", overrides=KINDS[kind], callback=CheckpointCallback(12, tmp_path, "model"))
     env = ShapesVecEnv(8, **run.config.game.rules.as_dict())
     model = (DQN if kind == "dqn" else MaskablePPO).load(min(tmp_path.glob("*.zip")), env)
+    assert load(min(tmp_path.glob("*.zip"))).rules == env.rules
     assert_learns_on(model)
     assert model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.002)
     assert model.ep_info_buffer.maxlen == 100

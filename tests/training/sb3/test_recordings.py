@@ -162,3 +162,11 @@ def test_a_recording_holds_no_path_of_the_machine(tmp_path):
         text = (tmp_path / "mine" / file).read_text()
         assert "mine.py:policy" in text
         assert tmp_path.name not in text
+
+
+def test_a_recorder_tells_paths_and_long_arrays_apart_and_stores_no_folder(tmp_path):
+    settings = {name: tmp_path / name / "data.npy" for name in "ab"} | {"weights": np.arange(2000)}
+    stored = read_recording(Recorder(tmp_path / "mine", settings=settings, **CHEAP, goal=2).path)["settings"]
+    assert stored["a"] != stored["b"]
+    assert stored["a"].startswith("data.npy")
+    assert stored["weights"] == list(range(2000))

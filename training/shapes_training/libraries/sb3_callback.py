@@ -107,7 +107,6 @@ class LeagueCallback(BaseCallback):
             label=self._label or type(model).__name__,
             settings=self._settings(is_new=bookmark is None),
             seed=model.seed,
-            max_cycles=league.max_cycles,
             resume=bookmark,
             **self._measures,
             **league.rules.as_dict(),
@@ -126,6 +125,7 @@ class LeagueCallback(BaseCallback):
             "opponents": opponents,
             "sample": self._sample,
             "illegal_action": league.illegal_action,
+            "max_cycles": league.max_cycles,
         }
         undescribed += [each["name"] for each in opponents if each.get("fingerprint") == UNKNOWN]
         if is_new and self.model._n_updates:

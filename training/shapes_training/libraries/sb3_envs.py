@@ -1,19 +1,13 @@
 """Vector environments for Stable-Baselines3: fixed opponents, a league, and rewards without their luck."""
 
-import io
-import pickle
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_normalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
-from torch.nn.utils.parametrize import is_parametrized
 
-from shapes_env.agents.foreign.fit import probes
 from shapes_env.agents.identity import identify
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.arrays import Array
@@ -22,18 +16,19 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.schema import validated
 from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.storage import GameStorage
+from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import hands_of
-from shapes_env.game.policies import Policy, ask, name_of
-from shapes_env.rule_options import Rules
+from shapes_env.game.policies import Policy, name_of
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
 from shapes_training.migrations import start_weights
 from shapes_training.self_play.league import League, grown_pool
+from shapes_training.self_play.snapshot import Snapshot
 from shapes_training.self_play.vec_env import LearnerSeatVecEnv
 
 
-class ShapesVecEnv(LearnerSeatVecEnv):
+class ShapesVecEnv(LearnerSeatVecEnv, AgainstOpponents):
     """Many games of the Gymnasium environment as a Stable-Baselines3 `VecEnv`, in compiled code.
 
     A win gives a reward of 1, and a loss `-1 / (players - 1)`.
@@ -70,24 +65,14 @@ class ShapesVecEnv(LearnerSeatVecEnv):
         max_episode_steps: int | None = None,
         **rule_options: Any,
     ) -> None:
-        self._chosen = ChosenOpponents(
+        learners = ChosenOpponents(
             num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
         )
-        super().__init__(self._chosen, render_mode)
+        super().__init__(learners, render_mode)
         self.seed(seed)
-
-    @property
-    def opponent(self) -> Opponents:
-        """The first game's. Setting it changes every game's, from its next game on."""
-        return self._chosen.opponents[0]
-
-    @opponent.setter
-    def opponent(self, opponent: Opponents) -> None:
-        self._chosen.set_opponent(opponent)
 
 
 _OPPONENTS: dict[AgentSpec, float] = {SELF: 0.8, PAST: 0.1, "trader": 0.05, "heuristic": 0.05}
-_ADVICE = "Hand over a policy that holds its weights, such as from_torch(network), or a closure over them."
 
 
 class LeagueVecEnv(LearnerSeatVecEnv):
@@ -189,51 +174,6 @@ class LeagueVecEnv(LearnerSeatVecEnv):
             )
         self._steps_since_snapshot += self.num_envs
         return super().step_wait()
-
-
-def _copy_of(policy: Policy) -> Any:
-    """cloudpickle copies what a closure refers to, and `deepcopy` the modules that refuse to be pickled."""
-    copies: list[Any] = []
-    memo: dict[int, Any] = {}
-
-    class Writer(cloudpickle.Pickler):  # type: ignore[misc]
-        def persistent_id(self, part: object) -> int | None:
-            if isinstance(part, torch.jit.ScriptModule) or (
-                isinstance(part, torch.nn.Module) and is_parametrized(part)
-            ):
-                copies.append(deepcopy(part, memo))
-                return len(copies) - 1
-            return None
-
-    class Reader(pickle.Unpickler):
-        def persistent_load(self, place: int) -> Any:
-            return copies[place]
-
-    Writer(stream := io.BytesIO()).dump(policy)
-    return Reader(io.BytesIO(stream.getvalue())).load()
-
-
-class Snapshot:
-    """A copy of a policy that goes on learning, to be a past self."""
-
-    def __init__(self, policy: Policy, rules: Rules) -> None:
-        try:
-            self.policy: Policy = _copy_of(policy)
-        except Exception as error:  # whatever the user's objects raise
-            raise InputError(f"{name_of(policy)} cannot be copied to be a past self ({error}). {_ADVICE}") from None
-        self._rules = rules
-        self._answers = self._ask()
-        self._draws_by_itself = not np.allclose(self._answers, self._ask())
-        if self._draws_by_itself and self.policy is policy:
-            raise InputError(f"{name_of(policy)} is an imported function, whose globals are not copied. {_ADVICE}")
-
-    def check_unchanged(self) -> None:
-        """A function of an imported module is not copied, so it follows the weights in that module's globals."""
-        if not self._draws_by_itself and not np.allclose(self._answers, self._ask(), atol=1e-4):
-            raise InputError(f"The copy of {name_of(self.policy)} went on learning, so it is no past self. {_ADVICE}")
-
-    def _ask(self) -> Array:
-        return ask(self.policy, self._rules, *probes(self._rules))
 
 
 def _by_name(opponents: Mapping[Any, float]) -> tuple[dict[str, AgentSpec], dict[str, float]]:

@@ -17,7 +17,7 @@ from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.schema import validated
-from shapes_env.game.arguments import MAX_CYCLES
+from shapes_env.engine.playouts import max_cycles_for
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.solver.solving import solvability
@@ -47,7 +47,7 @@ class Monitor:
     Making it solves the game if need be, so that one that is too large is refused before any learning.
     """
 
-    def __init__(self, settings: MonitorConfig, rules: Rules, max_cycles: int, opponent: Policy) -> None:
+    def __init__(self, settings: MonitorConfig, rules: Rules, max_cycles: int | None, opponent: Policy) -> None:
         self._settings, self._rules, self._max_cycles, self._opponent = settings, rules, max_cycles, opponent
         if settings.quick_grade and rules.num_players != 2:
             raise InputError(f"The quick grade is for two players, not {rules.num_players}.")
@@ -87,7 +87,7 @@ class Recorder:
         games: The size of that match.
         quick_grade: Whether rows have the quick grade. None means wherever solving takes seconds.
         exploitability: Whether rows have the exact exploitability. None means wherever that takes seconds.
-        max_cycles: The number of rounds after which a game of the match is truncated.
+        max_cycles: The number of rounds after which a game of the match is truncated. By default it suits the rules.
         resume: What `bookmark` gave when the learner was saved. The recording in `out` goes on from there, and any
             later rows are set aside.
         **rule_options: Fields of `Rules`, such as `goal=3`.
@@ -109,7 +109,7 @@ class Recorder:
         games: int = 10_000,
         quick_grade: bool | None = None,
         exploitability: bool | None = None,
-        max_cycles: int = MAX_CYCLES,
+        max_cycles: int | None = None,
         resume: Mapping[str, Any] | None = None,
         **rule_options: Any,
     ) -> None:
@@ -117,6 +117,7 @@ class Recorder:
         if self.path is not None and resume is None:
             require_unused(self.path)
         self.rules, (opponent,) = load_all([against], **rule_options)
+        max_cycles = max_cycles_for(self.rules) if max_cycles is None else max_cycles
         if quick_grade is None:
             quick_grade = self.rules.num_players == 2 and solvability(self.rules).is_quick
         if exploitability is None:
@@ -205,7 +206,8 @@ class Recorder:
 def _as_json(setting: Any) -> Any:
     """`str` would cut a long array short, and keep a path's folders."""
     if isinstance(setting, os.PathLike):
-        return Path(setting).name
+        path = Path(setting).absolute()
+        return f"{path.name} #{hashlib.sha256(os.fsencode(path)).hexdigest()[:7]}"
     return setting.tolist() if hasattr(setting, "tolist") else str(setting)
 
 
