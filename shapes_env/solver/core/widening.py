@@ -6,7 +6,7 @@ hand has cards to pay with or to lose that the capped one lacks: then the caps m
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
@@ -44,7 +44,10 @@ def wider_grids(
     wider, left = None, left_by(pairing.grids)
     while left > allowed:
         left /= 3
-        grids = _lowest(pairing.grids, highest, left_by, left)
+        # Where either of two caps would do, the one that comes down last stays up. It should be the cheaper.
+        grids = min(
+            (_lowest(pairing.grids, highest, order, left_by, left) for order in (_CAPS, _CAPS[::-1])), key=positions
+        )
         if not has_room(grids) or (wider and positions(grids) > _GROWTH * positions(pairing.grids)):
             break
         wider = grids
@@ -56,18 +59,22 @@ def positions(grids: tuple[Grid, ...]) -> int:
 
 
 def _lowest(
-    grids: tuple[Grid, ...], highest: Array, left_by: Callable[[tuple[Grid, ...]], float], allowed: float
+    grids: tuple[Grid, ...],
+    highest: Array,
+    order: Sequence[tuple[int, int]],
+    left_by: Callable[[tuple[Grid, ...]], float],
+    allowed: float,
 ) -> tuple[Grid, ...]:
     """From the `highest` counts, each cap in turn comes down as far as its share of `allowed` lets it.
 
     Going down, unlike going up, finds the caps that matter only together.
     """
     counts = highest.copy()
-    for step, cap in enumerate(_CAPS, start=1):
+    for step, cap in enumerate(order, start=1):
         too_low, enough = -1, counts[cap]
         while enough - too_low > 1:
             counts[cap] = middle = (too_low + enough) // 2
-            if left_by(_holding(grids, counts)) <= allowed * step / len(_CAPS):
+            if left_by(_holding(grids, counts)) <= allowed * step / len(order):
                 enough = middle
             else:
                 too_low = middle

@@ -9,6 +9,7 @@ from shapes_env.exact import Caps
 from shapes_env.game.encoding import hands_of
 from shapes_env.rule_options import COSTS
 from shapes_env.rules import CIRCLE, OCTAGON, SQUARE, TRIANGLE
+from shapes_env.solver.three.grader import GraderOfThree
 from shapes_env.solver.two.grader import GraderOfTwo
 
 TO_NEXT = 4
@@ -56,7 +57,7 @@ def played(rules, policy, against):
     """The score in real games, and four standard errors of it."""
     players = rules.num_players
     waves = play_games(rules, [policy] + [against] * (players - 1), GAMES, seed=1, max_cycles=500)
-    wins = (1 + (players - 1) * np.concatenate([wave.rewards for wave in waves])) / players
+    wins = (1 + (players - 1) * np.concatenate([wave.rewards for wave in waves], dtype=float)) / players
     return wins.mean(), 4 * np.sqrt((wins.var() + 1 / GAMES) / GAMES)
 
 
@@ -107,8 +108,9 @@ def test_grades_of_drawn_policies_hold_in_real_games(seed, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_grade_for_three_holds_against_a_response_with_two_octagons():
-    rules = Rules(3, goal=2, prices=(3, 1, 1), gift="next")
+def test_a_grade_for_three_holds_against_a_response_with_two_octagons(monkeypatch):
+    monkeypatch.setattr(GraderOfThree, "most_positions", 12e6)
+    rules = Rules(3, goal=3, prices=(1, 2, 1), gift="next", doubles=["nothing"] * 6)
 
     def policy(observations, masks):
         is_afraid = hands_of(observations)[:, 1:, OCTAGON].max(axis=1) >= 2
@@ -138,7 +140,7 @@ def test_what_the_caps_cannot_cover_goes_into_the_error():
 @pytest.mark.slow
 def test_a_second_octagon_is_scored_in_the_standard_game():
     found = exact.score(collects(OCTAGON, 2), panics((1, OCTAGON, 2)))
-    assert found.score == pytest.approx(0.807, abs=1e-3)
+    assert found.score == pytest.approx(0.8125, abs=1e-3)  # 600,000 real games give 0.8125 ± 0.0005
     assert found.error_estimate < 1e-4
 
 
