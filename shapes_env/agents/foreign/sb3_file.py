@@ -43,17 +43,15 @@ def read_sb3(
     trust: bool = False,
 ) -> SB3Policy:
     """Only the policy is built: `load` would also reseed the global generators and allocate a replay buffer."""
-    with safe_after_fork():
-        with reading(path, "a Stable-Baselines3 model", spec), zipfile.ZipFile(path) as archive:
-            if not {"data", "policy.pth"} <= set(archive.namelist()):
-                raise InputError(f"{path} is not a Stable-Baselines3 model: it needs `data` and `policy.pth` inside.")
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
-            stored = json.loads(archive.read("data"))
-            saved = {key: _unpacked(stored.get(key), trust) for key in _NEEDED}
-            tensors = {name: _tensors(archive, name, trust) for name in archive.namelist() if name.endswith(".pth")}
-            network = _network(saved, tensors["policy.pth"])
-        source = Source(str(path), spec, network, saved)
+    with safe_after_fork(), reading(path, "a Stable-Baselines3 model", spec), zipfile.ZipFile(path) as archive:
+        if not {"data", "policy.pth"} <= set(archive.namelist()):
+            raise InputError(f"{path} is not a Stable-Baselines3 model: it needs `data` and `policy.pth` inside.")
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
+        stored = json.loads(archive.read("data"))
+        saved = {key: _unpacked(stored.get(key), trust) for key in _NEEDED}
+        tensors = {name: _tensors(archive, name, trust) for name in archive.namelist() if name.endswith(".pth")}
+        source = Source(str(path), spec, _network(saved, tensors["policy.pth"]), saved)
         return sb3_policy(source, sample, illegal_action, read_normalizer(vecnormalize, spec, trust))
 
 

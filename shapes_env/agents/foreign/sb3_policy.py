@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from sb3_contrib.ars.policies import ARSPolicy
 
 from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, ForeignModel, check_masking, probes, unknown_masking
 from shapes_env.agents.foreign.normalization import Normalizer, Stated, Statistics, View, read_normalizer
@@ -142,7 +143,9 @@ class _Scores:
             return network.q_net(tensors)
         if hasattr(network, "quantile_net"):
             return network.quantile_net(tensors).mean(dim=1)
-        return network.action_net(network.extract_features(tensors, network.features_extractor))
+        if isinstance(network, ARSPolicy):
+            return network.action_net(network.extract_features(tensors, network.features_extractor))
+        raise InputError(f"{self.name} gives only its best action, so it has no best legal one. {OWN_FUNCTION}")
 
 
 def _check_draws(scores: _Scores, predict: Any, rules: Rules) -> None:

@@ -81,7 +81,10 @@ class TorchPolicy:
         return scores, masked
 
     def _answer(self, scores: torch.Tensor) -> Array:
-        return (scores.softmax(dim=1) if self.sample else scores.argmax(dim=1)).numpy(force=True)
+        if self.sample:
+            return scores.softmax(dim=1).numpy(force=True)
+        best: Array = scores.numpy(force=True).argmax(axis=1)  # torch is slow along a short axis
+        return best
 
 
 @contextmanager

@@ -121,6 +121,16 @@ def test_a_setting_plays_the_best_legal_action_and_from_torch_offers_both(tmp_pa
         load(f"{path},sample=true")
 
 
+@pytest.mark.parametrize("algorithm", [PPO, QRDQN, ARS])
+def test_a_model_that_is_masked_afterwards_keeps_its_legal_choices(algorithm):
+    model = trained(algorithm, vector())
+    own, masked = model.predict(VIEWS, deterministic=True)[0], from_sb3(model, illegal_action="mask")(VIEWS, MASKS)
+    legal = MASKS[range(len(MASKS)), own] == 1
+    assert MASKS[range(len(MASKS)), masked].all()
+    assert 0 < legal.mean() < 1
+    np.testing.assert_array_equal(masked[legal], own[legal])
+
+
 def test_a_sampling_model_rolls_as_often_as_it_picks_a_roll_or_an_illegal_action(tmp_path):
     model = trained(PPO, vector())
     own = model.policy.get_distribution(torch.tensor(VIEWS)).distribution.probs.detach().numpy()
