@@ -42,6 +42,7 @@ MODULES = [
     "shapes_env.shapes_v0",
     "shapes_env.rules",
     "shapes_env.exact",
+    "shapes_env.openspiel",
     "shapes_agents",
     "shapes_agents.adapters",
     "shapes_training",

@@ -262,8 +262,22 @@ def test_the_light_install_records_the_q_learning_example_and_compares_it(light,
         ("python -c 'from shapes_agents.adapters import from_torch'", FOR_TRAINING),
         ("python -c 'import shapes_training.libraries.networks'", FOR_TRAINING),
         ("python -c 'import shapes_training.libraries.torchrl'", {*FOR_TRAINING, "torchrl"}),
+        ("python -c 'import shapes_env.openspiel'", {"open-spiel"}),
     ],
-    ids=["train", "exploit", "zip", "sweep", "export", "serve", "train()", "VecEnv", "adapters", "networks", "torchrl"],
+    ids=[
+        "train",
+        "exploit",
+        "zip",
+        "sweep",
+        "export",
+        "serve",
+        "train()",
+        "VecEnv",
+        "adapters",
+        "networks",
+        "torchrl",
+        "openspiel",
+    ],
 )
 def test_what_needs_more_than_the_light_install_names_the_libraries(light, command, needed, tmp_path):
     program, *arguments = shlex.split(command)
