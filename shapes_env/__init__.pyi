@@ -10,6 +10,7 @@ from .envs.batch import Batch as Batch
 from .envs.environment import fork as fork
 from .game.encoding import to_observation as to_observation
 from .game.encoding import to_position as to_position
+from .game.mixture import Mixture as Mixture
 from .game.policies import Policy as Policy
 from .records.files import read_record as read_record
 from .rule_options import Rules as Rules

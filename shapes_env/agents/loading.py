@@ -22,6 +22,7 @@ from shapes_env.agents.specs import NAMES, Spec
 from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
 from shapes_env.base.option_kinds import like
 from shapes_env.game.mix import GameMix
+from shapes_env.game.mixture import Mixture, members_of
 from shapes_env.game.policies import Policy, name_of, rules_for, rules_of, under, untrained_note
 from shapes_env.rule_options import OPTIONS, Rules
 
@@ -43,7 +44,8 @@ def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -
 
     Args:
         spec: A name such as `"pretrained"`, a run folder, an agent file, an SB3 zip, an ONNX file or
-            `"file.py:policy"`, each with optional settings as in `"pretrained,sample=true"`. Or a policy itself.
+            `"file.py:policy"`, each with optional settings as in `"pretrained,sample=true"`. Or a policy itself,
+            or a `Mixture`, which comes back with its members loaded.
         **rule_options: Fields of `Rules`. Those left out are the ones in the agent's file, or the standard ones.
     """
     return load_all([spec], num_players=num_players, **rule_options)[1][0]
@@ -58,9 +60,10 @@ def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Po
     """The rules of one table, and its players. Agents that record rules supply the options that are left out."""
     rules_for([], **options)  # refuse bad options before any file is opened
     opened = [_opened(spec) for spec in specs]
-    rules = rules_for(opened, **options)
+    members = members_of(opened)
+    rules = rules_for(members, **options)
     named = {name for name, value in options.items() if value is not None}
-    _check_agreed([each for each in opened if not isinstance(each, Spec)], rules, named)
+    _check_agreed([each for each in members if not isinstance(each, Spec | str)], rules, named)
     return rules, [_seated(each, rules) for each in opened]
 
 
@@ -106,6 +109,9 @@ def _shipped(weights: str) -> "Agent":
 
 def _opened(given: AgentSpec) -> Spec | Policy:
     """The policy, unless it is given by a name. What a name stands for depends on the rules."""
+    if isinstance(given, Mixture):  # a name stays a name, until the rules are known
+        opened = [each if isinstance(each, str) and names_no_game(each) else _opened(each) for each in given.members]
+        return Mixture(zip(opened, given.weights, strict=True))
     if callable(given):
         return given
     spec = Spec.parse(given)
@@ -113,6 +119,8 @@ def _opened(given: AgentSpec) -> Spec | Policy:
 
 
 def _seated(opened: Spec | Policy, rules: Rules) -> Policy:
+    if isinstance(opened, Mixture):
+        return Mixture(zip([load_for(member, rules) for member in opened.members], opened.weights, strict=True))
     policy = _by_name(opened, rules) if isinstance(opened, Spec) else under(opened, rules)
     if (note := untrained_note(policy, rules)) is not None:
         warnings.warn(note, UntrainedRulesWarning, stacklevel=_levels_to_caller())

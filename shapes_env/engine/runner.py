@@ -10,6 +10,7 @@ from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.kernels.layout import LANES, WAIT
 from shapes_env.engine.kernels.runner import CALLER, NOT_COMPILED, play_seated
 from shapes_env.engine.storage import GameStorage
+from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy, ask, draw
 from shapes_env.rules import ROLL
 
@@ -69,6 +70,19 @@ class Runner:
                 return index
         self.policies.append(policy)
         return len(self.policies) - 1
+
+    def draw_members(self, games: Array, entries: Array) -> Array:
+        """`entries` are `(games, seats)` indices into `policies`. In the copy, each mixture has become a member."""
+        entries = entries.copy()
+        mixtures = {index: each for index, each in enumerate(self.policies) if isinstance(each, Mixture)}
+        for column in entries.T:
+            for index, mixture in mixtures.items():
+                rows = np.flatnonzero(column == index)
+                drawn = mixture.draw(self.rng, len(rows))
+                for row, rng in self.with_own_rngs(games[rows]):
+                    drawn[row] = mixture.draw(rng)
+                column[rows] = np.array([self.enlist(member) for member in mixture.members])[drawn]
+        return entries
 
     def watch(self, watcher: Callable[[Moves], None] | None) -> None:
         """Pass all moves to `watcher` from now on, some at a time, each game's in the order played."""

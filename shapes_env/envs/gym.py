@@ -13,6 +13,7 @@ from shapes_env.envs.one_game import OneGame
 from shapes_env.envs.opponents import Opponents, seat_opponents
 from shapes_env.game import encoding
 from shapes_env.game.arguments import MAX_CYCLES, NO_GAME, RENDER_FPS, RENDER_MODES, check_seat
+from shapes_env.game.mixture import drawn
 from shapes_env.game.policies import ask, draw
 from shapes_env.rendering.notebook import table_png
 from shapes_env.rendering.text import seat_names
@@ -24,7 +25,7 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
     A win gives a reward of 1, and a loss `-1 / (players - 1)`. All earlier rewards are 0.
 
     Args:
-        opponent: An agent's name or path, a policy, or a list with one for each other seat in playing order.
+        opponent: An agent's name or path, a policy, a `Mixture`, or a list with one for each other seat in playing order.
         seat: The learner's seat, from 0. By default it is drawn for each game.
         num_players: 2 to 6. By default that of the opponent's file, or 2.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
@@ -80,9 +81,9 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         `action_mask`, `seat` and `illegal_action`.
         """
         self._start(seed, options)
-        self._lineup = self._next_lineup
         if self._fixed_seat is None:
             self._seat = int(self.np_random.integers(self.rules.num_players))
+        self._lineup = [drawn(opponent, self.np_random) for opponent in self._next_lineup]
         self._play_opponents()
         self._in_progress = True
         return self._observation(), self._info(illegal=False)

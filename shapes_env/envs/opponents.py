@@ -57,8 +57,7 @@ class ChosenOpponents(LearnerSeat):
         self._lineups = np.tile(self._enlist(lineup), (self.games.count, 1))
 
     def lineups(self, games: Array) -> Array:
-        lineups: Array = self._lineups[games]
-        return lineups
+        return self.runner.draw_members(games, self._lineups[games])
 
     def set_opponents(self, games: Sequence[int], opponents: Sequence[Opponents]) -> None:
         """Give each of `games` its opponent, from its next deal on. If one is refused, nothing changes."""
