@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -48,11 +49,13 @@ def take_pictures(page: Page) -> None:
 def main() -> None:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("Chromium is not on PATH.")
     command = [sys.executable, "-m", "shapes_app", "serve", "--port", "0", "--seed", str(SEED)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+    games = tempfile.TemporaryDirectory()
+    command += ["--games-dir", games.name]
+    with games, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
         try:
-            page = playwright.chromium.launch(executable_path=chromium).new_page(
-                viewport={"width": 1200, "height": 560}, device_scale_factor=1.5, reduced_motion="reduce"
-            )
+            page = playwright.chromium.launch(
+                executable_path=chromium, args=["--disable-background-networking"]
+            ).new_page(viewport={"width": 1200, "height": 560}, device_scale_factor=1.5, reduced_motion="reduce")
             page.set_default_timeout(300_000)  # the first run solves the game
             page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
             take_pictures(page)

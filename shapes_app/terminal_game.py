@@ -59,7 +59,7 @@ class TerminalGame:
 
     def play(self) -> None:
         """Until the game is over, a person quits, or the input ends."""
-        say(f"{rules_text(self.rules)}.")
+        say(f"{rules_text(self.rules)}. Every move is saved in {self.game.path}.")
         while not self.game.over:
             before, problem = self.game.record, self.game.problem
             try:

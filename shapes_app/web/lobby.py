@@ -229,8 +229,10 @@ class Lobby:
         """Of all games, those begun last first. After them come the files that someone has named."""
         with self._lock:
             unsaved = [hosted.id for hosted in self._games.values() if hosted.game.problem]
-        ids = filter(_can_be_an_id, {*saved_games.names_in(self.folder), *unsaved})
-        return sorted(ids, key=lambda id: (id[:8].isdigit(), id), reverse=True)
+        ids = list(filter(_can_be_an_id, saved_games.names_in(self.folder)))
+        ids += [id for id in unsaved if id not in ids]
+        ids.sort(reverse=True)
+        return sorted(ids, key=lambda id: not id[0].isdigit())
 
     def glance(self, id: str) -> tuple[Record, float | None]:
         """A game's record and when it was saved, if it is. Unlike `find`, this starts no solve."""
@@ -260,4 +262,4 @@ class Lobby:
 
 def _can_be_an_id(name: str) -> bool:
     """Not a hidden file's name, nor one whose bytes are no text."""
-    return not name.startswith(".") and name.encode(errors="replace").decode() == name
+    return name[:1] not in ("", ".") and name.encode(errors="replace").decode() == name

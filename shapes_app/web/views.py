@@ -134,8 +134,8 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
 def _vacancy(record: Record) -> str:
     seat = record.position.to_move
     if record.agents[seat] is None:
-        return f"The record does not say whether {record.labels[seat]} is a person or an agent."
-    return f"{record.labels[seat]} is to move, and this server has no such agent for these rules."
+        return f"Who plays on for {record.labels[seat]}? The record does not say."
+    return f"Who plays on for {record.labels[seat]}? The server cannot seat that agent by itself."
 
 
 def _chance_texts(wins: Sequence[float], exact: bool) -> list[str]:

@@ -86,7 +86,7 @@ def test_a_game_with_hints_its_review_and_the_list(firefox, address, games, tmp_
     assert (played.players, len(texts(".log li"))) == (("Zoë", "optimal"), len(played.moves))
 
     press("v")
-    find(".move-list tbody tr").click()
+    find(".move-list td").click()
     press("\ue014")  # WebDriver's right arrow
     assert (texts("h1"), texts(".stepper h2")) == ([played.ending], ["Turn 2"])
     assert len(find("polyline").get_attribute("points").split()) == len(played.positions)

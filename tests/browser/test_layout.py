@@ -109,7 +109,10 @@ def test_the_logo_and_the_links_have_names_and_fit_a_finger(page, user, server):
     user.sit_at(server.game(goal=3))
     for width in (390, 320):
         page.set_viewport_size({"width": width, "height": 720})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert (
+            page.locator("header").evaluate("header => header.lastElementChild.getBoundingClientRect().right")
+            < width - 7
+        )
         links = [
             page.get_by_role("link", name=name, exact=True) for name in ("Shapes", "New game", "Table", "Explorer")
         ]

@@ -70,7 +70,7 @@ def test_an_older_record_asks_who_plays_a_seat_that_it_cannot_tell(page, user):
         user.button("Open a record").click()
     chooser.value.set_files({"name": "old.json", "mimeType": "application/json", "buffer": text.encode()})
     page.get_by_role("link", name="Play on").click()
-    expect(page.locator(".status")).to_have_text("The record does not say whether Zoë is a person or an agent.")
+    expect(page.locator(".status")).to_have_text("Who plays on for Zoë? The record does not say.")
     user.button("Play on").click()
     page.get_by_label("Pace").select_option("instant")
     finish(user)

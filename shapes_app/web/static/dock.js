@@ -41,7 +41,7 @@ function remark(game, hint) {
   if (!last || !isDouble(last.dice) || last.luck === null) return null;
   const name = html("bdi", {}, game.seats[last.seat].name);
   const change = `${last.exact ? "" : "about "}${signedPoints(hundredths(last.luck))}`;
-  return html("p", { class: "remark luck" }, name, `’s win probability: ${change} percentage points.`);
+  return html("p", { class: "remark luck" }, name, `'s win probability: ${change} percentage points.`);
 }
 
 const chanceText = ({ exact }, { chance }) => (exact ? `${points(hundredths(chance))}%` : `≈${percent(chance, 1)}`);
