@@ -98,9 +98,7 @@ def test_four_gift_buttons_show_whole_names_on_the_smallest_phone(page, user, se
     user.sit_at(server.game(["Ada", *["pretrained"] * 4], until=ada_owes))
     names = page.locator(".action .title bdi")
     expect(names).to_have_text([f"pretrained #{seat}" for seat in range(2, 6)])
-    assert page.locator(".action .title").evaluate_all(
-        "all => all.every(title => title.scrollHeight <= title.clientHeight + 2)"
-    )
+    assert names.evaluate_all("all => all.every(name => name.scrollHeight <= name.clientHeight + 2)")
     assert out_of_view(page, ".action") == []
     expect(user.button("Give to pretrained #3")).to_be_visible()
 

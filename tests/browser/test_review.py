@@ -100,7 +100,9 @@ def test_records_from_the_terminal_and_from_a_match_open_in_the_review(page, use
         choose(page, path)
         expect(page.locator(".ledger caption")).to_have_text(list(record.players))
         page.reload()
-        expect(page.get_by_role("heading", level=1)).to_have_text(record.ending)
+        expect(page.get_by_role("heading", level=1)).to_have_text(
+            record.ending if record.over else "The game is not over yet."
+        )
         assert user.download() == record
     page.locator(".move-list tbody tr").first.click()
     page.get_by_role("link", name="Open in the explorer").click()
@@ -162,11 +164,11 @@ def test_a_move_has_one_cost_in_the_review_and_in_the_explorer(page, user, serve
 
 def test_the_turn_of_an_estimated_move_stays_on_one_line(page, user, server):
     game = RecordedGame(Rules(goal=3), ["Ada", "Bo"])
-    for _ in range(40):
-        game.resume(replace(game.record, moves=(*game.record.moves, Move(game.record.position, ROLL, Throw((1, 2))))))
+    for dice in [(1, 2), (4, 4)] * 20 + [(1, 2)]:
+        game.resume(replace(game.record, moves=(*game.record.moves, Move(game.record.position, ROLL, Throw(dice)))))
     user.review(server.lobby.open_copy(game.record))
     turn = page.locator(".move-list tbody tr").last.locator("td").first
-    expect(turn).to_have_text("≈40")
+    expect(turn).to_have_text("≈41")
     lines = "cell => { const all = new Range(); all.selectNodeContents(cell); return [...all.getClientRects()] }"
     for width in (1280, 320):
         page.set_viewport_size({"width": width, "height": 720})
