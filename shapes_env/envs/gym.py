@@ -25,7 +25,7 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
     A win gives a reward of 1, and a loss `-1 / (players - 1)`. All earlier rewards are 0.
 
     Args:
-        opponent: An agent's name or path, a policy, a `Mixture`, or a list with one for each other seat in playing order.
+        opponent: An agent's name or path, a policy, a `Mixture`, or a list of one for each other seat in order.
         seat: The learner's seat, from 0. By default it is drawn for each game.
         num_players: 2 to 6. By default that of the opponent's file, or 2.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
