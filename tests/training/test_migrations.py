@@ -78,9 +78,10 @@ def test_a_mapping_replaces_the_starts_and_a_dotted_key_changes_one_weight():
         load_config({"league": {"starts": {"opening": 0}}})
 
 
-def test_asking_for_one_seat_gets_a_warning_unless_the_config_is_a_stored_one(recwarn):
+def test_asking_for_one_seat_is_refused_unless_the_config_is_a_stored_one():
     assert load_config({"version": 1, "ppo": {"every_seat": False}}) == load_config({"version": 1})
     assert load_config(overrides={"ppo.every_seat": True}) == Config()
-    assert not recwarn
-    with pytest.warns(UserWarning, match="always learns from every seat"):
+    with pytest.raises(InputError, match="always learns from every seat"):
         load_config(overrides={"ppo.every_seat": False})
+    with pytest.raises(InputError, match="Delete the key"):
+        load_config({"version": 2, "ppo": {"every_seat": "false"}})

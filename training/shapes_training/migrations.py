@@ -1,7 +1,6 @@
 """Upgrades of stored configs, runs, recordings and sweep files. All other code knows only the newest versions."""
 
 import copy
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -107,7 +106,7 @@ def upgrade_config(merged: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(ppo, Mapping) and "every_seat" in ppo:
         config["ppo"] = {key: value for key, value in ppo.items() if key != "every_seat"}
         if not is_first_version(config.get("version")) and str(ppo["every_seat"]).lower() != "true":
-            warnings.warn("ppo.every_seat has no effect: PPO always learns from every seat.", stacklevel=1)
+            raise InputError("ppo.every_seat cannot be turned off: PPO always learns from every seat. Delete the key.")
     if is_first_version(config.get("version")):
         config["version"] = 2
     return config
