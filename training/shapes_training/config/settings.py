@@ -332,6 +332,8 @@ class MonitorConfig(Section):
     """Whether rows also have the exact exploitability. Two players, or three at a small goal."""
     keep_agents: Switch = False
     """Whether the agent of every row is kept, as `agents/steps-N.safetensors`."""
+    keep_best: Switch = False
+    """Whether the agent of the best row is kept, as `best.safetensors`."""
 
 
 class Config(Section):

@@ -111,6 +111,11 @@ class Run:
         return self.path / AGENT_FILE
 
     @property
+    def best_agent_file(self) -> Path:
+        """The path of `best.safetensors`, where `monitor.keep_best` puts the agent of the best row of metrics."""
+        return self.path / "best.safetensors"
+
+    @property
     def checkpoint_file(self) -> Path:
         """The path of `checkpoint.safetensors`, which holds all that resuming needs."""
         return self.path / "checkpoint.safetensors"

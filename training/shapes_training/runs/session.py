@@ -34,6 +34,7 @@ from shapes_training.results.run_folder import (
     write_metrics,
 )
 from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
+from shapes_training.runs.best import keep_if_best
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
 
@@ -112,6 +113,7 @@ class Session:
             self.learner = algorithm(config, agents.opponents, initial_agent)
             if run.checkpoint_file.exists():
                 self._restore()
+        self._resumed_at = len(self.rows)
         measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})
         self._monitor = Monitor(measures, config.game.rules, config.game.match_cycles, agents.eval_opponent)
 
@@ -136,6 +138,8 @@ class Session:
         # Rows that were written after the last checkpoint go, since their steps will be done again.
         write_metrics(self.run, self.rows, self.opponents)
         rewrite_curves(self.run, self.rows)
+        if self.rows and self.rows[-1]["steps"] == learner.steps:  # it may have died just after that checkpoint
+            self._keep_if_best()
         self._last_save = time.monotonic()
         with (
             deferred_signals() as signals,
@@ -189,8 +193,13 @@ class Session:
             self.run.kept_agent_file(steps).parent.mkdir(exist_ok=True)
             write_agent(agent, self.run.kept_agent_file(steps))
         self._save()
+        self._keep_if_best()
         write_metrics(self.run, self.rows, self.opponents)
         add_to_curves(self.run, self.rows[-1])
+
+    def _keep_if_best(self) -> None:
+        if self.config.monitor.keep_best:
+            keep_if_best(self.run, self._agent(), self.rows, self.opponents, self._resumed_at)
 
     def _agent(self) -> Agent:
         provenance = {"config": self.config.model_dump(), "steps": self.learner.steps, "shapes_env": __version__}
