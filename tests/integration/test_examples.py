@@ -15,7 +15,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 LEAST_GAIN = 0.01
 """Several times the error of a quick grade."""
 
-TESTED_APART = {"tree_search", "mlflow_tracking", "q_learning", "td_lookahead"}
+TESTED_APART = {"tree_search", "mlflow_tracking", "q_learning", "td_lookahead", "openspiel_mcts"}
 
 # Enough for a few updates on the short game.
 ARGUMENTS = {

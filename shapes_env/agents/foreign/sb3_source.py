@@ -54,7 +54,7 @@ class Source:
 
     def normalizer(self, stated: Stated) -> Stated:
         """What stood between the game and the model. Refused if that is unknown, or if the model contradicts it."""
-        env, own = self.saved.get("env"), self.saved.get("_vec_normalize_env")
+        env, own = self._open_env, self.saved.get("_vec_normalize_env")
         unchecked = [] if env is None else check_wrappers(self.name, env, own, self.table)
         normalizer = own if stated is None else stated
         if normalizer and normalizer.norm_obs:
@@ -73,6 +73,12 @@ class Source:
         return normalizer
 
     @property
+    def _open_env(self) -> Any:
+        """Once its workers have ended, a model shows no more than its zip does."""
+        env = self.saved.get("env")
+        return None if env is None or getattr(env.unwrapped, "closed", False) else env
+
+    @property
     def _last(self) -> Array | None:
         """The last vectors that it saw. Giving a model an environment erases them."""
         last = self.saved.get("_last_obs")
@@ -89,7 +95,7 @@ class Source:
         own, last = self.saved.get("_vec_normalize_env"), self._last
         if not self.saved.get("num_timesteps") or (own and own.norm_obs):
             return None
-        if self.saved.get("env") is None:  # empty hands look the same at any scale
+        if self._open_env is None:  # empty hands look the same at any scale
             shown = last is not None and bool(last.any())
         else:  # VecNormalize leaves an original observation behind, and so does any replay buffer
             shown = last is not None or self.saved.get("_last_original_obs") is None

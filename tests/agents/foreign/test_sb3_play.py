@@ -385,6 +385,13 @@ def test_wrappers_in_other_processes_are_known_by_name():
         from_sb3(PPO("MlpPolicy", env))
 
 
+def test_a_model_still_plays_once_its_workers_have_ended():
+    with closing(SubprocVecEnv([new_env], "fork")) as env:
+        model = PPO("MlpPolicy", env, n_steps=64, n_epochs=1, seed=0).learn(64)
+        games = our_games(from_sb3(model))
+    assert our_games(from_sb3(model)) == games
+
+
 def test_normalized_rewards_need_no_statistics(tmp_path):
     model = trained(PPO, VecNormalize(vector(), norm_obs=False))
     for policy in (load(saved(model, tmp_path / "model.zip")), from_sb3(model)):
