@@ -88,7 +88,7 @@ def _play_wave(games: GameStorage, lineup: Sequence[Policy], rng: np.random.Gene
     runner, indices = Runner.of_lineup(games, lineup)
     runner.seed(rng)
     seats = games.all % players
-    runner.seating[:] = indices[(np.arange(players) - seats[:, None]) % players]
+    runner.seating[:] = runner.draw_members(games.all, indices[(np.arange(players) - seats[:, None]) % players])
     measured = np.zeros(1)
 
     def add(moves: Moves) -> None:

@@ -11,6 +11,7 @@ from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
 from shapes_env.engine.playouts import Wave, play_games
 from shapes_env.engine.runner import Moves
+from shapes_env.game.mixture import members_of
 from shapes_env.game.policies import Policy, probes, require_memoryless
 from shapes_env.solver.core.costs import move_costs
 from shapes_env.solver.core.results import QuickGrade
@@ -25,14 +26,15 @@ def quick_grade(policy: AgentSpec, *, games: int = 30_000, seed: int = 0, **rule
     out the luck of the dice, so it needs far fewer games than a count of wins would.
 
     Args:
-        policy: A `policy(observations, masks)`, or an agent's name or path.
+        policy: A `policy(observations, masks)`, a `Mixture`, or an agent's name or path.
         seed: Decides the dice, and the draws of a policy that returns probabilities.
         **rule_options: Fields of `Rules`, such as `goal=3`. A trained agent supplies those that are left out.
     """
     games, seed = whole_number("games", games, 2), whole_number("seed", seed, 0)
     rules, (player,) = load_all([policy], **rule_options)
     solution = two_player_solution(rules)
-    require_memoryless(player, rules, *probes(rules, games), may_sample=True)
+    for member in members_of([player]):
+        require_memoryless(member, rules, *probes(rules, games), may_sample=True)
     return grade_games(games_against_optimal(player, solution, games, seed), solution)
 
 

@@ -92,7 +92,7 @@ def _flattened(weights: object) -> Iterator[tuple[Any, float]]:
     given = weights.items() if isinstance(weights, Mapping) else weights
     for pair in given if isinstance(given, Iterable) else [given]:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"A population gives weights, as in {{'trader': 1, 'greedy': 3}}, not {weights!r:.60}.")
+            raise InputError(f"A population must give weights, as in {{'trader': 1}}, not {weights!r:.60}.")
         member, weight = pair
         if not callable(member) and not isinstance(member, str | os.PathLike):
             raise InputError(f"An agent is a name, a path or a policy, not {member!r:.60}.")

@@ -146,7 +146,7 @@ def test_self_play_is_refused_until_there_is_a_policy(selves):
     [
         ({"opponents": ["self"]}, "must give weights"),
         ({"opponents": {"self": 0}}, "a weight above 0"),
-        ({"opponents": {"self": -1}}, "opponents.self"),
+        ({"opponents": {"self": -1}}, "The weight of self"),
         ({"opponents": {"tradr": 1}}, "Did you mean 'trader'"),
         ({"pool_size": 0}, "pool_size"),
         ({"gaol": 3}, "goal"),

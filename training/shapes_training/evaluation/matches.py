@@ -20,6 +20,7 @@ from shapes_env.engine.playouts import Wave, max_cycles_for, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.arguments import check_max_cycles
 from shapes_env.game.messages import COMPILED, NAMES
+from shapes_env.game.mixture import members_of
 from shapes_env.game.policies import Policy, name_of, probes, require_memoryless
 from shapes_env.rendering.text import printable, rules_text
 from shapes_env.rule_options import Rules
@@ -128,7 +129,7 @@ def evaluate(
     """Play a match with rotating seats, and give the agent's score with its 95% interval.
 
     Args:
-        agent: A `policy(observations, masks)`, a `Run`, or an agent's name or path.
+        agent: A `policy(observations, masks)`, a `Run`, a `Mixture`, or an agent's name or path.
         against: One opponent for all other seats, or a list of `num_players - 1` in playing order after the agent.
         seed: Decides the dice, and the draws of policies that return probabilities.
         luck_adjustment: Whether to subtract the luck of each roll as a control variate, which keeps the score
@@ -154,12 +155,12 @@ def match_player(
     """Check the settings and the policies, and return what plays a match between some of them."""
     games = whole_number("games", games, 1, MAX_GAMES)
     max_cycles = None if max_cycles is None else check_max_cycles(max_cycles)
-    for policy in policies:
+    for policy in members_of(policies):
         require_memoryless(policy, rules, *probes(rules, games), may_sample=True)
 
     def play(lineup: Sequence[Policy], seed: int, watch: Watch | None = None) -> Match:
         seed = whole_number("seed", seed, 0)
-        source = best_values(rules, lineup) if luck_adjustment and games >= FEWEST_TO_ADJUST else None
+        source = best_values(rules, members_of(lineup)) if luck_adjustment and games >= FEWEST_TO_ADJUST else None
         if source is not None and source.for_other_rules:
             source = None  # such a critic may well add more noise than it takes out
         return play_match(rules, lineup, games, seed, source, max_cycles, progress, watch)

@@ -95,7 +95,7 @@ def tournament(
     """Play a round robin, and fit ratings to it. With three or more players, each agent plays a table of each other.
 
     Args:
-        agents: From 2 to 100 policies, runs, or agents' names or paths.
+        agents: From 2 to 100 policies, runs, mixtures, or agents' names or paths.
         games: How many each pairing plays.
         seed: Decides all matches. Each gets dice of its own.
         **rule_options: These, `luck_adjustment`, `max_cycles` and `progress` are as for `evaluate`.

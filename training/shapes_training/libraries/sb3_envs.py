@@ -20,6 +20,7 @@ from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import hands_of
+from shapes_env.game.mixture import Mixture, needs_one_policy
 from shapes_env.game.policies import Policy, name_of
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
 from shapes_training.migrations import start_weights
@@ -34,7 +35,7 @@ class ShapesVecEnv(LearnerSeatVecEnv, AgainstOpponents):
     A win gives a reward of 1, and a loss `-1 / (players - 1)`.
 
     Args:
-        opponent: An agent's name or path, a policy, or a list with one for each other seat in playing order.
+        opponent: An agent's name or path, a policy, a `Mixture`, or a list of one for each other seat in order.
         seat: The learner's seat, from 0. By default it is drawn for each game.
         num_players: 2 to 6. By default that of the opponent's file, or 2.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
@@ -79,8 +80,9 @@ class LeagueVecEnv(LearnerSeatVecEnv):
     """A `ShapesVecEnv` for self-play: each other seat of each game is drawn from a league of opponents.
 
     Args:
-        opponents: Weights by `"self"`, `"past"`, an agent's name or path, or a policy. The first two play what
-            `set_policy` hands over. By default 0.8 and 0.1 for those, and 0.05 each for `trader` and `heuristic`.
+        opponents: Weights by `"self"`, `"past"`, an agent's name or path, or a policy, as a mapping or a `Mixture`.
+            The first two play what `set_policy` hands over. By default 0.8 and 0.1 for those, and 0.05 each for
+            `trader` and `heuristic`.
         pool_size: How many past selves are kept. The oldest makes room.
         snapshot_every: Steps between additions to that pool.
         exploring_starts: The share of games that begin from random hands.
@@ -103,7 +105,7 @@ class LeagueVecEnv(LearnerSeatVecEnv):
     def __init__(
         self,
         num_envs: int,
-        opponents: Mapping[AgentSpec, float] | None = None,
+        opponents: Mapping[AgentSpec, float] | Mixture | None = None,
         *,
         pool_size: int = 4,
         snapshot_every: int = 250_000,
@@ -138,6 +140,8 @@ class LeagueVecEnv(LearnerSeatVecEnv):
 
     def set_policy(self, policy: AgentSpec) -> None:
         """Hand over the current self. If `snapshot_every` steps have passed, a copy also joins the past selves."""
+        if isinstance(policy, Mixture):
+            raise needs_one_policy("set_policy")
         league = self._league
         _, (current,) = load_all([policy], **self.rules.as_dict())
         is_due = self._snapshot is None or self._steps_since_snapshot >= self.settings.snapshot_every
@@ -176,13 +180,12 @@ class LeagueVecEnv(LearnerSeatVecEnv):
         return super().step_wait()
 
 
-def _by_name(opponents: Mapping[Any, float]) -> tuple[dict[str, AgentSpec], dict[str, float]]:
+def _by_name(opponents: Mapping[Any, float] | Mixture) -> tuple[dict[str, AgentSpec], dict[str, float]]:
     """Each opponent, and its weight, under a name of its own."""
-    if not isinstance(opponents, Mapping):
-        raise InputError(f"opponents must give weights, as in {{'self': 3, 'trader': 1}}, not {opponents!r:.60}.")
+    population = opponents if isinstance(opponents, Mixture) else Mixture(opponents)
     specs: dict[str, AgentSpec] = {}
     weights: dict[str, float] = {}
-    for spec, weight in opponents.items():
+    for spec, weight in zip(population.members, population.weights, strict=True):
         if lowered(spec) in (SELF, PAST):
             name = lowered(spec)
             if name in specs:

@@ -160,9 +160,7 @@ def _maps_figure(solution: Solution, octagons: _Octagons) -> Figure:
     owns = sorted({last // 4, last // 2, max(last - 2, 0), last} | buying, reverse=True)
     others = sorted({0, last // 4, last // 2, max(last - 2, 0), max(last - 1, 0), last})
     rows = {
-        f"own squares: {own}": [
-            Panel(f"other's: {other}", solution.policy, own, (3, 1, other, 0)) for other in others
-        ]
+        f"own squares: {own}": [Panel(f"other's: {other}", solution.policy, own, (3, 1, other, 0)) for other in others]
         for own in owns
     }
     return maps_figure(solution.rules, rows)

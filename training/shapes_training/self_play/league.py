@@ -11,6 +11,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.runner import CALLER
 from shapes_env.engine.storage import GameStorage
 from shapes_env.envs.learner_seat import LearnerSeat
+from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE, TRIANGLE
@@ -51,15 +52,15 @@ class League(LearnerSeat):
         self.runner.policies = [*self.fixed.values(), current, *self.pool]
         weights = [opponents.get(name, 0) for name in (*self.fixed, SELF)]
         weights += [opponents[PAST] / len(self.pool) for _ in self.pool]
-        self._probabilities = np.array(weights) / sum(weights)
+        self._population: Mixture | None = Mixture(zip(self.runner.policies, weights, strict=True))
 
     def dismiss(self) -> None:
         """Let go of all the players, until the next `set_self`."""
-        self.fixed, self.pool, self.runner.policies = {}, [], []
+        self.fixed, self.pool, self.runner.policies, self._population = {}, [], [], None
 
     def lineups(self, games: Array) -> Array:
-        shape = len(games), self.rules.num_players - 1
-        drawn = self.runner.rng.choice(len(self._probabilities), shape, p=self._probabilities)
+        assert self._population is not None
+        drawn = self._population.draw(self.runner.rng, (len(games), self.rules.num_players - 1))
         return np.where(drawn == len(self.fixed), CALLER, drawn) if self._every_seat else drawn
 
     def observe(self) -> None:
