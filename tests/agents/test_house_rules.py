@@ -8,8 +8,8 @@ from shapes_agents.export import write_onnx
 from shapes_agents.features import feature_layer
 from shapes_env import InputError, Rules
 from shapes_env.agents.network.agent_file import write_agent
-from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env.agents.specs import NAMES
+from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_env.game.encoding import masks_of, observations_of
 from shapes_training import evaluate
 

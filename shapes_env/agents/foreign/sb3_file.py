@@ -8,8 +8,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from shapes_env.agents.network.tensor_file import MAX_BYTES
 from shapes_env.base.errors import InputError, explaining_missing_libraries
+from shapes_env.base.tensor_file import MAX_BYTES
 
 with explaining_missing_libraries():
     import torch

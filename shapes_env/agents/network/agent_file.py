@@ -9,9 +9,9 @@ from shapes_env.agents.identity import shareable_provenance
 from shapes_env.agents.network.agent import Agent, layers_of
 from shapes_env.agents.network.forward import compile_network
 from shapes_env.agents.network.general import GeneralNetwork
-from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_env.game.mix import GameMix
 from shapes_env.migrations import AGENT_VERSION, check_options_known, upgrade_agent
 from shapes_env.rule_options import Rules

@@ -13,7 +13,7 @@ from shapes_agents.features import feature_layer
 from shapes_env import InputError, Rules, exact
 from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.agent_file import write_agent
-from shapes_env.agents.network.tensor_file import write_tensors
+from shapes_env.base.tensor_file import write_tensors
 from shapes_env.game.encoding import masks_of
 from shapes_training import evaluate, load_config
 

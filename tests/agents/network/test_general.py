@@ -10,7 +10,7 @@ from shapes_agents.value_functions import best_values
 from shapes_env import InputError, Rules, exact
 from shapes_env.agents.loading import PRETRAINED
 from shapes_env.agents.network.agent_file import read_agent, write_agent
-from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
+from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_env.game.encoding import flags_of, hands_of, masks_of, observations_of
 from shapes_env.rules import EXCHANGE_TRIANGLES, GIVE, SQUARE, TRIANGLE
 

@@ -8,7 +8,7 @@ import pytest
 
 from shapes_env.agents.identity import shareable_provenance, without_folders
 from shapes_env.agents.network.agent_file import read_agent
-from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
+from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_env.migrations import AGENT_VERSION
 from shapes_training import resume, train
 

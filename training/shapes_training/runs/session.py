@@ -15,9 +15,9 @@ from shapes_env import __version__
 from shapes_env.agents.identity import Identity, identify, shareable_config
 from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.agent_file import write_agent
-from shapes_env.agents.network.tensor_file import read_tensors, write_tensors
 from shapes_env.base.errors import InputError
 from shapes_env.base.progress import progress
+from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_training.algorithms.learner import DivergedError, Learner
 from shapes_training.config.settings import Config
 from shapes_training.migrations import CHECKPOINT_VERSION, upgrade_checkpoint
