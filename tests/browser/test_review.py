@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from shapes_app.web import judging
 from shapes_env import Rules, exact, read_record
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.game.state import Move
 from shapes_env.records.files import record_text
 from shapes_env.records.record import Record, RecordedGame
+from shapes_env.records.review import Judge
 from shapes_env.rules import ROLL, Position, Throw
 
 pytestmark = pytest.mark.browser
@@ -162,7 +164,9 @@ def test_a_move_has_one_cost_in_the_review_and_in_the_explorer(page, user, serve
     expect(page.locator(".answer tbody td").nth(2)).to_have_text(cost)
 
 
-def test_the_turn_of_an_estimated_move_stays_on_one_line(page, user, server):
+def test_the_turn_of_an_estimated_move_stays_on_one_line(page, user, server, monkeypatch):
+    few_circles = exact.solve(goal=3, caps=exact.Caps(6, 9, 1))
+    monkeypatch.setattr(judging, "judge_for", lambda rules, threads: Judge.of(few_circles))
     game = RecordedGame(Rules(goal=3), ["Ada", "Bo"])
     for dice in [(1, 2), (4, 4)] * 20 + [(1, 2)]:
         game.resume(replace(game.record, moves=(*game.record.moves, Move(game.record.position, ROLL, Throw(dice)))))
