@@ -48,7 +48,7 @@ def _parameters(rules: Rules, max_cycles: int) -> dict[str, Any]:
 def _rules(parameters: Mapping[str, Any]) -> Rules:
     options = {name: parameters[name] for name in OPTIONS}
     texts = {name: ",".join(text.replace(",", " ").split()) for name, text in options.items() if isinstance(text, str)}
-    return Rules(**options | texts)
+    return Rules.of(**options | texts)
 
 
 _GAME_TYPE = pyspiel.GameType(
