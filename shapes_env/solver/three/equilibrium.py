@@ -18,7 +18,14 @@ from shapes_env.solver.core.grid import Caps
 from shapes_env.solver.core.machine import thread_count
 from shapes_env.solver.core.pairing import MAX_ITERATIONS, TOLERANCE, too_long
 from shapes_env.solver.core.solution import OPTIMAL
-from shapes_env.solver.three.grader import ALLOWED_ERROR, ROOMY, GraderOfThree, usual_grid, with_fewer_circles
+from shapes_env.solver.three.grader import (
+    ALLOWED_ERROR,
+    ROOMY,
+    GraderOfThree,
+    check_size,
+    usual_grid,
+    with_fewer_circles,
+)
 from shapes_env.solver.three.solution import Equilibrium, solver_grids
 from shapes_env.solver.three.tables import Choices, Grids, TableOfThree
 from shapes_env.solver.three.values import PLACES, PairingOfThree, Values
@@ -70,8 +77,7 @@ def _self_play(grids: Grids, threads: int) -> PairingOfThree:
         history: list[float] = []
         for changes in islice(values.rounds(choices, True, threads), MAX_ITERATIONS):
             history.append(change := float(changes.mean()))
-            has_stalled = min(history[-_PATIENCE:]) > 0.98 * min(history[:-_PATIENCE], default=1)
-            if change < TOLERANCE / 100 or has_stalled:
+            if change < TOLERANCE / 100 or has_stalled(history):
                 break
             on_progress(float(np.log(change) / np.log(TOLERANCE / 100)), f"change {change:.0e}")
     if not values.settle(choices, False, threads, ignore):
@@ -80,17 +86,26 @@ def _self_play(grids: Grids, threads: int) -> PairingOfThree:
     return PairingOfThree(values, choices, policies=(policy, policy), settled=True)
 
 
+def has_stalled(changes: list[float]) -> bool:
+    """In a long game the changes first rise, as wins come within reach, so they count from their peak."""
+    falling = changes[int(np.argmax(changes)) :]
+    return min(falling[-_PATIENCE:]) > 0.98 * min(falling[:-_PATIENCE], default=np.inf)
+
+
 def equilibrium_key(rules: Rules, caps: Caps | None) -> store.Key:
     return store.Key("equilibrium" if caps is None else "capped-equilibrium", rules, caps or _first_caps(rules))
 
 
 def _first_caps(rules: Rules, octagons: int = 0) -> Caps:
     grid = with_fewer_circles(Grids(*[usual_grid(rules, spare=0).with_octagons(octagons)] * 3)).mover
-    return replace(Caps.for_rules(rules), circles=grid.circles, octagons=octagons)
+    # The certificate must see the whole table, and the best response's grids may have room for fewer circles.
+    circles = min(grid.circles, check_size(rules).mover.circles)
+    return replace(Caps.for_rules(rules), circles=circles, octagons=octagons)
 
 
 def _higher_caps(rules: Rules, caps: Caps, octagons_wanted: int) -> Caps:
     if octagons_wanted > caps.octagons:
         return _first_caps(rules, caps.octagons + 1)
     higher = replace(caps, circles=caps.circles + 3)
-    return higher if solver_grids(rules, higher).positions <= ROOMY else caps
+    is_certifiable = check_size(rules).mover.circles == usual_grid(rules, spare=0).circles
+    return higher if is_certifiable and solver_grids(rules, higher).positions <= ROOMY else caps
