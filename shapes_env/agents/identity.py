@@ -10,6 +10,7 @@ import xxhash
 
 from shapes_env.agents.specs import Spec
 from shapes_env.game.encoding import flags_of, hands_of, masks_of, observations_of
+from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy, ask, draw, name_of
 from shapes_env.rule_options import Rules
 
@@ -29,10 +30,20 @@ def identify(spec: str | os.PathLike[str] | Policy, policy: Policy, rules: Rules
     """`policy` is what `spec` loads as. A file or a function is known by its moves, wherever it lies."""
     from shapes_env.engine.built_ins import BuiltIn  # numba loads only when needed
 
+    if isinstance(spec, Mixture):
+        return _identify_mixture(spec, Mixture.of(policy), rules)
     if isinstance(spec, BuiltIn):
         return Identity(spec.name)
     known = Identity(without_folders(name_of(spec)), UNKNOWN) if callable(spec) else identity_of_spec(spec)
     return known if known.fingerprint is None else known._replace(fingerprint=_fingerprint(policy, rules))
+
+
+def _identify_mixture(given: Mixture, loaded: Mixture, rules: Rules) -> Identity:
+    names, prints = zip(
+        *(identify(*each, rules) for each in zip(given.members, loaded.members, strict=True)), strict=True
+    )
+    digest = xxhash.xxh3_64_hexdigest(repr((names, prints, given.probabilities.tolist())).encode())
+    return Identity(name_of(Mixture(zip(names, given.weights, strict=True))), UNKNOWN if UNKNOWN in prints else digest)
 
 
 def identity_of_spec(spec: str | os.PathLike[str]) -> Identity:

@@ -5,7 +5,7 @@ from shapes_env.exact.grading import exploitability, grade, score, solve
 from shapes_env.exact.quick import quick_grade
 from shapes_env.solver.core.grid import Caps
 from shapes_env.solver.core.mistakes import Losses, Mistake
-from shapes_env.solver.core.results import Exploitability, Grade, QuickGrade, Score
+from shapes_env.solver.core.results import Exploitability, ExploitabilityBounds, Grade, QuickGrade, Score
 from shapes_env.solver.three.solution import Equilibrium
 from shapes_env.solver.two.solution import Solution
 
@@ -14,6 +14,7 @@ __all__ = [
     "CriticError",
     "Equilibrium",
     "Exploitability",
+    "ExploitabilityBounds",
     "Grade",
     "Losses",
     "Mistake",

@@ -5,11 +5,13 @@ from typing import Any, Literal, overload
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
+from shapes_env.exact.mixtures import exploitability_of, mean_score
+from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy, probes, require_memoryless
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core.grader import Grader
 from shapes_env.solver.core.grid import Caps
-from shapes_env.solver.core.results import Exploitability, Grade, Score
+from shapes_env.solver.core.results import Exploitability, ExploitabilityBounds, Grade, Score
 from shapes_env.solver.solving import OptimalPolicy, grader_of, solution_of
 from shapes_env.solver.three.solution import Equilibrium
 from shapes_env.solver.two.solution import Solution
@@ -52,12 +54,15 @@ def score(
 ) -> Score:
     """The exact share of games that `policy` wins, with seats rotating and `against` in every other seat.
 
-    The arguments are as in `grade`.
+    Either may be a `Mixture`. The other arguments are as in `grade`.
     """
-    grader, (own, other) = _prepare([policy, against], caps, threads, progress, rule_options)
-    return grader.score(own, other)
+    grader, (own, other) = _prepare([policy, against], caps, threads, progress, rule_options, takes_mixtures=True)
+    return mean_score(grader, own, other)
 
 
+@overload
+def exploitability(policy: Mixture, **options: Any) -> Exploitability | ExploitabilityBounds: ...
+@overload
 def exploitability(
     policy: AgentSpec,
     *,
@@ -66,14 +71,25 @@ def exploitability(
     threads: int | None = None,
     progress: bool = False,
     **rule_options: Any,
-) -> Exploitability:
+) -> Exploitability: ...
+def exploitability(
+    policy: AgentSpec,
+    *,
+    start: Exploitability | None = None,
+    caps: Caps | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **rule_options: Any,
+) -> Exploitability | ExploitabilityBounds:
     """The best response to a policy, and the share of games that it wins above an even share.
+
+    A `Mixture` of several members gets `ExploitabilityBounds`. Both kinds of result have `bounds`.
 
     `start` is the result for a similar policy, such as an earlier checkpoint. It saves time, and moves the figure by
     no more than its error estimate. The other arguments are as in `grade`.
     """
-    grader, (own,) = _prepare([policy], caps, threads, progress, rule_options)
-    return grader.exploitability(own, _values_to_start_from(start, grader.rules))
+    grader, (own,) = _prepare([policy], caps, threads, progress, rule_options, takes_mixtures=True)
+    return exploitability_of(grader, Mixture.of(own), _values_to_start_from(start, grader.rules))
 
 
 def grade(
@@ -98,24 +114,34 @@ def grade(
 
 
 def _prepare(
-    given: Sequence[AgentSpec], caps: Caps | None, threads: int | None, progress: bool, rule_options: dict[str, Any]
+    given: Sequence[AgentSpec],
+    caps: Caps | None,
+    threads: int | None,
+    progress: bool,
+    rule_options: dict[str, Any],
+    takes_mixtures: bool = False,
 ) -> tuple[Grader[Any, Any], list[Policy]]:
     rules, policies = load_all(given, **rule_options)
     grader = grader_of(rules, caps, threads, progress)
-    for policy in policies:
-        if not isinstance(policy, OptimalPolicy):
-            require_memoryless(policy, rules, *probes(rules))
-    return grader, [
-        solution_of(policy.rules, threads=threads)._table if isinstance(policy, OptimalPolicy) else policy
-        for policy in policies
-    ]
+
+    def checked(policy: Policy) -> Policy:
+        if isinstance(policy, OptimalPolicy):
+            return solution_of(policy.rules, threads=threads)._table
+        if isinstance(policy, Mixture) and takes_mixtures:
+            return Mixture(zip(map(checked, policy.members), policy.weights, strict=True))
+        require_memoryless(policy, rules, *probes(rules))  # which refuses a mixture
+        return policy
+
+    return grader, [checked(policy) for policy in policies]
 
 
 def _values_to_start_from(start: Exploitability | None, rules: Rules) -> Any:
     if start is None:
         return None
     if not isinstance(start, Exploitability):
-        raise InputError(f"`start` takes what exact.exploitability returned before, not {type(start).__name__}.")
+        raise InputError(
+            f"`start` takes what exact.exploitability returned before for one policy, not {type(start).__name__}."
+        )
     earlier = getattr(start.best_response, "rules", rules)
     if differing := [name for name, value in earlier.as_dict().items() if value != getattr(rules, name)]:
         raise InputError(f"`start` was computed under other rules: it differs in {', '.join(differing)}.")

@@ -22,7 +22,7 @@ from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.core.pairing import Pairing, Residuals, turned
 from shapes_env.solver.core.results import Exploitability, Grade, Score
 from shapes_env.solver.core.scouts import scout
-from shapes_env.solver.core.solution import Solved
+from shapes_env.solver.core.solution import Solved, TabularPolicy
 from shapes_env.solver.core.widening import positions, wider_grids
 
 POSITIONS_A_CALL = 32_768
@@ -70,8 +70,8 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     most_positions: ClassVar[float]
     """They rise no further than this, whatever the memory."""
 
-    def score(self, policy: Policy, against: Policy) -> Score:
-        game = self.play(policy, against)
+    def score(self, policy: Policy, *against: Policy) -> Score:
+        game = self.play(policy, *against)
         return Score(game.pairing.score, game.pairing.by_seat, game.error)
 
     def exploitability(self, policy: Policy, start: Any = None) -> Exploitability:
@@ -86,12 +86,15 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         return Grade(pairing.score, found.exploitability, error, losses, found.best_response)
 
     @abstractmethod
-    def play(self, policy: Policy, against: Policy) -> Checked[Any]:
-        """The game of two fixed policies."""
+    def play(self, policy: Policy, *against: Policy) -> Checked[Any]:
+        """The game of fixed policies. `against` is one for all other seats, or one for each in playing order."""
 
     @abstractmethod
-    def respond(self, policy: Policy, start: Any) -> Checked[Any]:
-        """The game of a policy and its best response. `start` is a first guess of the values, or None."""
+    def respond(self, policy: Policy, start: Any, last: Policy | None = None) -> Checked[Any]:
+        """The game of a policy and its best response. `start` is a first guess of the values, or None.
+
+        At a table of three, `last` plays the seat before the response's, if that is another policy.
+        """
 
     @abstractmethod
     def start_from(self, solved: SolvedT) -> Any:
@@ -111,7 +114,7 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
             found, passed_up = pairing.error.beyond_caps, 0.0
             if pairing.best_places:
                 scouted = scout(pairing)
-                passed_up = min(scouted.total, 1 - _responders_score(pairing))
+                passed_up = min(scouted.total, 1 - pairing.responders_score)
                 if passed_up > 0:
                     found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
             enough = self.allowed_error if widenings == 0 else self.allowed_error / 2.5  # once begun, it is done well
@@ -155,14 +158,12 @@ def unexplained(pairing: Pairing, losses: Losses) -> float:
     return abs(1 / pairing.rules.num_players - pairing.score - losses.total)
 
 
-def _responders_score(pairing: Pairing) -> float:
-    return pairing.score if pairing.best_places == (0,) else 1 - pairing.score
-
-
 def _exploitability_in(response: Checked[Any]) -> Exploitability:
     pairing = response.pairing
-    gain = max(0.0, _responders_score(pairing) - 1 / pairing.rules.num_players)
-    return Exploitability(gain, response.error, pairing.policy_at(*pairing.best_places), pairing.start)
+    gain = max(0.0, pairing.responders_score - 1 / pairing.rules.num_players)
+    table = pairing.policy_at(*pairing.best_places)
+    assert isinstance(table, TabularPolicy)
+    return Exploitability(gain, response.error, table, pairing.start)
 
 
 def grids_in_play(widest: Grid, policies: tuple[Policy, Policy], generous: bool = False) -> tuple[Grid, Grid]:

@@ -111,8 +111,8 @@ class ErrorEstimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing(ABC):
-    policies: tuple[Policy, Policy]
-    """The first player's, and that of all the others."""
+    policies: tuple[Policy, ...]
+    """By place. The last one also has any places that are left."""
     settled: bool
     """Whether the values converged."""
     best_places: tuple[int, ...] = ()
@@ -154,8 +154,12 @@ class Pairing(ABC):
         """The win probability that a reward of 1 is worth."""
         return 1 - 1 / self.rules.num_players
 
+    @property
+    def responders_score(self) -> float:
+        return self.score if self.best_places == (0,) else 1 - self.score
+
     def policy_at(self, place: int) -> Policy:
-        return self.policies[min(place, 1)]
+        return self.policies[min(place, len(self.policies) - 1)]
 
     def covers(self, place: int, observations: Array) -> Array:
         """Whether all hands are within the caps, where `place` moves."""
@@ -210,9 +214,9 @@ class Pairing(ABC):
             totals += np.column_stack([np.bincount(own.games[counted], part, len(seats)) for part in parts])
         return totals
 
-    def _backed_up(self, place: int, observations: Array, answer: Array | None = None) -> Array:
-        """The first player's expected reward, from the stored values one turn ahead."""
-        rules, masks = self.rules, masks_of(self.rules, observations)
+    def action_values(self, place: int, observations: Array, masks: Array) -> Array:
+        """`(n, actions, players)` rewards of the actions in `masks`, from the stored values one turn ahead."""
+        rules = self.rules
 
         def after_turn(reached: Array) -> Array:
             values = self._values_at((place + 1) % rules.num_players, reached)
@@ -220,14 +224,19 @@ class Pairing(ABC):
                 values[giving] = self._backed_up(place, reached[giving])[:, None]
             return values
 
+        return action_values(rules, observations, after_turn, masks)
+
+    def _backed_up(self, place: int, observations: Array, answer: Array | None = None) -> Array:
+        """The first player's expected reward, from the stored values one turn ahead."""
+        rules, masks = self.rules, masks_of(self.rules, observations)
         if answer is None and place in self.best_places:
-            values = action_values(rules, observations, after_turn, masks)
+            values = self.action_values(place, observations, masks)
             played = probabilities(np.nanargmax(values[:, :, 0], axis=1), rules)
         else:
             played = probabilities(
                 ask(self.policy_at(place), rules, observations, masks) if answer is None else answer, rules
             )
-            values = action_values(rules, observations, after_turn, played > 0)
+            values = self.action_values(place, observations, played > 0)
         return np.asarray(np.nansum(values[:, :, -place] * played, axis=1))
 
 

@@ -1,13 +1,15 @@
 """What the grader returns. An *even share* is 1/2 of the games at a table of two, and 1/3 at a table of three."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from shapes_env.base.display import Block, Displayed, Table, interval_text
-from shapes_env.game.policies import Policy
+from shapes_env.base.errors import InputError
 from shapes_env.rule_options import STANDARD
 from shapes_env.solver.core.mistakes import Losses
+from shapes_env.solver.core.solution import TabularPolicy
 
 _SEATS = ("first", "second", "third")
 
@@ -65,9 +67,14 @@ class Exploitability(Displayed):
 
     exploitability: float
     error_estimate: float
-    best_response: Policy = field(repr=False)
+    best_response: TabularPolicy = field(repr=False)
     _start: Any = field(default=None, repr=False, compare=False)
     """The values behind it, from which the next call can start."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The figure minus and plus its error estimate, and never below 0."""
+        return max(0.0, self.exploitability - self.error_estimate), self.exploitability + self.error_estimate
 
     def describe(self) -> list[Block]:
         figure, error = self._cells().values()
@@ -81,6 +88,43 @@ class Exploitability(Displayed):
             "exploitability": figure_text(self.exploitability, self.error_estimate),
             "error": f"{self.error_estimate:.0e}",
         }
+
+
+class NoSingleFigureError(InputError, AttributeError):
+    """To `hasattr`, the figure is simply not there."""
+
+
+@dataclass(frozen=True)
+class ExploitabilityBounds(Displayed):
+    """How much the best response to a `Mixture` gains. A response can learn during a game which member it faces.
+
+    Attributes:
+        bounds: The low and high end of the best response's share of games won minus an even share. That response
+            knows the members and their weights, and remembers every move of the game. The errors are inside them.
+        best_response: The best response without memory that was found.
+        response_gain: Its exact score minus an even share. It lies below `bounds` where memory helps.
+    """
+
+    bounds: tuple[float, float]
+    best_response: TabularPolicy = field(repr=False)
+    response_gain: float
+
+    @property
+    def exploitability(self) -> NoReturn:
+        """Refuses, since only the bounds are known."""
+        raise NoSingleFigureError(
+            "A Mixture's exploitability has no single figure: exact.exploitability gives .bounds."
+        )
+
+    def describe(self) -> list[Block]:
+        low, high = self.bounds
+        decimals = max(4, decimals_for((high - low) / 2))
+        outwards = math.floor(low * 10**decimals) / 10**decimals, math.ceil(high * 10**decimals) / 10**decimals
+        return [
+            f"Exploitability {interval_text(outwards, decimals)}. "
+            "That is what the best response wins above an even share, so 0 is perfect. "
+            f"The best one found without memory wins {self.response_gain:.{decimals}f} above it."
+        ]
 
 
 @dataclass(frozen=True)
@@ -101,7 +145,7 @@ class Grade(Displayed):
     exploitability: float
     error_estimate: float
     losses: Losses = field(repr=False)
-    best_response: Policy = field(repr=False)
+    best_response: TabularPolicy = field(repr=False)
 
     def describe(self) -> list[Block]:
         players = getattr(self.best_response, "rules", STANDARD).num_players

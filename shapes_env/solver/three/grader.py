@@ -61,6 +61,11 @@ def with_fewer_circles(grids: Grids) -> Grids:
     return grids
 
 
+def _distinct(against: Sequence[Policy]) -> Sequence[Policy]:
+    """The policies of the two other seats, or one where they are the same."""
+    return against[:1] if against[0] is against[-1] else against
+
+
 @dataclass(frozen=True)
 class GraderOfThree(Grader[Equilibrium, Choices]):
     # Three arrays of values, one to work in and three of codes. Probabilities and the losses take more.
@@ -71,23 +76,25 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
     def __post_init__(self) -> None:
         self.require_room(check_size(self.rules) if self.caps is None else self._grids(0, 0))
 
-    def play(self, policy: Policy, against: Policy) -> Checked[PairingOfThree]:
-        return self._play_on(self._grids(*self._octagons_held(policy, against)), policy, against, None)
+    def play(self, policy: Policy, *against: Policy) -> Checked[PairingOfThree]:
+        own, others = map(max, zip(*(self._octagons_held(policy, each) for each in _distinct(against)), strict=True))
+        return self._play_on(self._grids(own, others), (policy, against[0], against[-1]), None)
 
-    def respond(self, policy: Policy, start: Values | None) -> Checked[PairingOfThree]:
+    def respond(self, policy: Policy, start: Values | None, last: Policy | None = None) -> Checked[PairingOfThree]:
         """The best response is first here."""
+        against = policy, policy if last is None else last
 
         def on(by_place: tuple[Grid, ...]) -> PairingOfThree:
             nonlocal start
             grids = Grids(*by_place)
-            others = self.choices({1: policy, 2: policy}, grids)
+            others = self.choices(dict(enumerate(against, start=1)), grids)
             choices = Choices.rolling(grids), *others
             start = values = Values.new(grids) if start is None else start.on(grids)
             settled = self._settle(values, choices, True, "Finding the best response")
-            policies = TableOfThree("best response", grids, choices[0].codes), policy
+            policies = TableOfThree("best response", grids, choices[0].codes), *against
             return PairingOfThree(values, choices, policies=policies, settled=settled, best_places=(0,))
 
-        _, held = self._octagons_held(policy, policy)
+        held = max(self._octagons_held(each, each)[1] for each in _distinct(against))
         return self.checked(on(self._grids(self._widest.octagons, held)), on)
 
     def start_from(self, solved: Equilibrium) -> Values:
@@ -98,7 +105,9 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
     ) -> tuple[PairingOfThree, Losses]:
         own = grids[1]
         others = own if self.caps is not None else self._grids(0, solved.caps.octagons).next
-        pairing = self._play_on(Grids(own, others, others), policy, solved._table, solved._values).pairing
+        pairing = self._play_on(
+            Grids(own, others, others), (policy, solved._table, solved._table), solved._values
+        ).pairing
         with progress("Counting the losses", self.shows_progress) as on_progress:
             return pairing, losses_of(pairing, solved, self.threads, on_progress)
 
@@ -115,15 +124,15 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
     def grids_reached(self, policies: tuple[Policy, Policy]) -> tuple[Grid, Grid]:
         return grids_in_play(self._widest, policies)
 
-    def _play_on(self, grids: Grids, policy: Policy, against: Policy, start: Values | None) -> Checked[PairingOfThree]:
+    def _play_on(self, grids: Grids, lineup: tuple[Policy, ...], start: Values | None) -> Checked[PairingOfThree]:
         """`start` is only for games that must end."""
 
         def on(by_place: tuple[Grid, ...]) -> PairingOfThree:
             grids = Grids(*by_place)
-            choices = self.choices({0: policy, 1: against, 2: against}, grids)
+            choices = self.choices(dict(enumerate(lineup)), grids)
             values = Values.new(grids) if start is None else start.on(grids)
             settled = self._settle(values, choices, False, "Scoring")
-            return PairingOfThree(values, choices, policies=(policy, against), settled=settled)
+            return PairingOfThree(values, choices, policies=lineup, settled=settled)
 
         return self.checked(on(grids), on)
 

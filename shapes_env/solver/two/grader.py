@@ -48,11 +48,13 @@ class GraderOfTwo(Grader[Solution, Array]):
         smallest = Grid.within(self.rules, self.caps or replace(Caps.for_rules(self.rules), triangles=3, octagons=0))
         self.require_room((smallest, smallest))
 
-    def play(self, policy: Policy, against: Policy) -> Checked[PairingOfTwo]:
-        play = partial(self._play_on, policy, against)
-        return self.checked(play(self._grids_for(policy, against)), play)
+    def play(self, policy: Policy, *against: Policy) -> Checked[PairingOfTwo]:
+        play = partial(self._play_on, policy, against[0])
+        return self.checked(play(self._grids_for(policy, against[0])), play)
 
-    def respond(self, policy: Policy, start: tuple[Side, Side] | None) -> Checked[PairingOfTwo]:
+    def respond(
+        self, policy: Policy, start: tuple[Side, Side] | None, last: Policy | None = None
+    ) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
         own_start, responder_start = start or (self._solution.side, self._solution.side)
         if start and self.caps is None and own_start.grid.circles >= self._widest.circles:
@@ -86,7 +88,7 @@ class GraderOfTwo(Grader[Solution, Array]):
         losses = self._losses_in(pairing, solved)
         if self.caps is None and unexplained(pairing, losses) > self.allowed_error:
             # A policy that loses anyway has the same score on any grid, but not the same mistakes.
-            reached, _ = grids_in_play(self._widest, pairing.policies, generous=True)
+            reached, _ = grids_in_play(self._widest, (policy, solved._table), generous=True)
             grids = pairing.grids[0].joined(reached), pairing.grids[1]
             if grids != pairing.grids and self.has_room(grids):
                 pairing = self.checked(play(grids), play).pairing

@@ -52,7 +52,7 @@ class Side:
 
     def values_to_other(self, observations: Array) -> Array:
         """The `ValueFunction` of positions in which the other player is to move."""
-        cells = _cells(observations, 1, self.grid, self.other)
+        cells = cells_of(observations, 1, self.grid, self.other)
         own = self.after.reshape(-1)[cells]
         return np.stack((-own, own), axis=1)
 
@@ -64,7 +64,7 @@ class Side:
     def action_values(self, observations: Array) -> Array:
         """`(n, 4)` expected rewards of this player's actions, with NaN for illegal ones."""
         grid, other = self.grid, self.other
-        cells, values = _cells(observations, 0, grid, other), np.full((len(observations), 4), np.nan)
+        cells, values = cells_of(observations, 0, grid, other), np.full((len(observations), 4), np.nan)
         kernels.fill_action_values(self.after, grid.transitions, other.given, cells, values)
         # A capped hand pays and loses cards that the real one has to spare, so there the real one is moved.
         beyond = np.flatnonzero(~grid.covers(hands_of(observations)[:, 0].clip(max=MAX_COUNT)))
@@ -129,15 +129,22 @@ class TableOfTwo(TabularPolicy):
 
     @classmethod
     def best_of(cls, name: str, side: Side, threads: int) -> Self:
-        actions = side.best_actions(threads).reshape(-1)
+        return cls.of_actions(name, (side.grid, side.other), side.best_actions(threads).reshape(-1))
+
+    @classmethod
+    def of_actions(cls, name: str, grids: tuple[Grid, ...], actions: Array) -> Self:
         packed = actions[::4].copy()
         for place in range(1, 4):
             later = actions[place::4]
             packed[: len(later)] |= later << _SHIFTS[place]
-        return cls(name, (side.grid, side.other), packed)
+        return cls(name, grids, packed)
+
+    def actions(self) -> Array:
+        """A new uint8 array with the action in each cell."""
+        return _UNPACKED.take(self.codes, axis=0).reshape(-1)
 
     def _look_up(self, observations: Array) -> Array:
-        cells = _cells(observations, 0, *self.grids)
+        cells = cells_of(observations, 0, *self.grids)
         actions: Array = self.codes[cells >> 2] >> 2 * (cells & 3) & 3
         return actions
 
@@ -153,7 +160,7 @@ class TableOfTwo(TabularPolicy):
         return np.stack([(actions == action) * np.uint16(CERTAIN) for action in PAID_IN])
 
 
-def _cells(observations: Array, seats_on: int, own: Grid, other: Grid) -> Array:
+def cells_of(observations: Array, seats_on: int, own: Grid, other: Grid) -> Array:
     """Flat indices into an array that belongs to the player `seats_on` from the observer."""
     cells = np.empty(len(observations), np.int64)
     kernels.find_cells(observations, seats_on, own.index, other.index, cells)
