@@ -123,15 +123,17 @@ def upgrade_checkpoint(details: Mapping[str, Any]) -> dict[str, Any]:
     return {**details, "settings": implied | details["settings"]}
 
 
-def upgrade_run(about: Mapping[str, Any], against: str, written: Any) -> dict[str, Any]:
+def upgrade_run(about: Mapping[str, Any], against: str, max_cycles: int, written: Any) -> dict[str, Any]:
     """`run.json` of version 1, whose rows name no opponent. They had the config's, `against`, which may yet change.
 
-    `written` is the config as its file has it, with the key that once chose between two kinds of PPO.
+    Their matches stopped at the config's `max_cycles`, whatever the rules. `written` is the config as its file has it,
+    with the key that once chose between two kinds of PPO.
     """
     ppo = written.get("ppo") if written.get("algorithm", "ppo") == "ppo" else None
     one_seat = isinstance(ppo, dict) and str(ppo.get("every_seat")).lower() == "false"
     learner = {"ppo.every_seat": "false"} if one_seat else {}
-    return {**about, "version": RUN_VERSION, "against": identity_of_spec(against)._asdict(), "learner": learner}
+    measured = {"against": identity_of_spec(against)._asdict(), "max_cycles": max_cycles}
+    return {**about, **measured, "version": RUN_VERSION, "learner": learner}
 
 
 def upgrade_recording(about: Mapping[str, Any]) -> dict[str, Any]:

@@ -173,6 +173,14 @@ def test_old_runs_of_the_two_kinds_of_ppo_are_two_learners(tmp_path):
     assert sizes(tmp_path) == [1, 1]
 
 
+@pytest.mark.parametrize(("goal", "ranked_by"), [(3, "score"), (30, None)])
+def test_old_scores_from_games_that_were_cut_sooner_rank_with_no_new_ones(run, tmp_path, goal, ranked_by):
+    run("new", settings={"game.goal": goal})
+    old = run("old", settings={"game.goal": goal, "ppo.gamma": 0.9})
+    (old / "run.json").write_text(json.dumps({"format": "run", "version": 1, "libraries": {}}))
+    assert compare([tmp_path]).ranked_by == ranked_by
+
+
 @pytest.mark.parametrize(
     ("folders", "label", "groups"),
     [

@@ -142,7 +142,8 @@ def _with_distinct_opponents(histories: Sequence[History]) -> list[History]:
 
 
 def _trained_history(run: Run, shown_path: str) -> History:
-    config, learner = run.config, read_about(run)["learner"]
+    config, about = run.config, read_about(run)
+    learner = about["learner"]
     settings = {key: value for key, value in used_settings(config).items() if key not in _NOT_ABOUT_LEARNING}
     settings["game"] = {"max_cycles": config.game.max_cycles} | config.game.mix.lists()
     if config.schedule_steps == config.total_steps:
@@ -160,7 +161,7 @@ def _trained_history(run: Run, shown_path: str) -> History:
         is_described=not undescribed and len(known) == len(files),
         seed=config.seed,
         rules=config.game.rules,
-        max_cycles=config.game.match_cycles,
+        max_cycles=about.get("max_cycles", config.game.match_cycles),
         total_steps=config.total_steps,
         rows=_checked_rows(run),
         opponents=run.opponents,

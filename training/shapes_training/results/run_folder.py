@@ -175,7 +175,8 @@ def read_about(run: Run) -> dict[str, Any]:
     """`run.json`, at the newest version."""
     about = read_json(run._about)
     if about.get("version") == 1:
-        about = upgrade_run(about, run.config.monitor.against, read_document(run.config_file).data)
+        config = run.config
+        about = upgrade_run(about, config.monitor.against, config.game.max_cycles, read_document(run.config_file).data)
     if not isinstance(about.get("learner"), dict):
         raise InputError(f"{run._about} is damaged: its 'learner' is missing, or of the wrong type.")
     return about
