@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from shapes_agents import load
 from shapes_agents.adapters import from_sb3, from_torch
-from shapes_env import InputError, Rules, exact
+from shapes_env import InputError, Mixture, Rules, exact
 from shapes_env.agents.foreign.fit import probes
 from shapes_env.engine.storage import GameStorage
 from shapes_training import LeagueCallback, LeagueVecEnv, LuckAdjustment, Recorder, Run, ShapesVecEnv
@@ -33,6 +33,15 @@ def counting(calls, name):
         return masks.argmax(axis=1)
 
     return policy
+
+
+def test_a_mixture_joins_a_league_with_its_members_and_cannot_be_the_self():
+    mixture = Mixture({"trader": 1, "greedy": 3})
+    env = LeagueVecEnv(8, {"self": 1, mixture: 2})
+    assert env.settings.opponents == {"self": 1, "trader": 0.5, "greedy": 1.5}
+    assert LeagueVecEnv(8, mixture).settings.opponents == {"trader": 1, "greedy": 3}
+    with pytest.raises(InputError, match="set_policy needs a single policy"):
+        env.set_policy(mixture)
 
 
 def test_opponents_play_by_their_weights_and_two_functions_may_have_one_name():
