@@ -89,9 +89,7 @@ def test_a_double_and_a_hint_name_their_units(page, user, server):
     after = 1 - solution.win_probability(*record.position.hands[::-1])
     lost = 100 * (solution.action_values(*record.positions[-2].hands)[0] - after)
     user.sit_at(hosted)
-    expect(page.locator(".tray")).to_contain_text(
-        f"Ada's win probability: \N{MINUS SIGN}{lost:.2f} percentage points."
-    )
+    expect(page.locator(".tray")).to_contain_text(f"Ada's win probability: \N{MINUS SIGN}{lost:.2f} percentage points.")
     expect(page.locator(".log b").first).to_have_text(f"\N{MINUS SIGN}{lost:.2f}")
     expect(page.locator("aside")).to_contain_text("win probability, in percentage points")
     user.hint()
