@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -116,7 +116,8 @@ def grade(
     elif against is not None:
         measure = partial(exact.score, against=other, progress=True)
     elif exploitability:
-        measure = partial(exact.exploitability, progress=True)
+        # A name never stands for a mixture, whose result would be bounds.
+        measure = partial(cast(Callable[..., Result], exact.exploitability), progress=True)
 
     def results() -> Iterator[tuple[str, Result]]:
         """One at a time, since each holds large arrays."""

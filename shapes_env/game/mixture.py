@@ -44,7 +44,7 @@ class Mixture:
     @property
     def probabilities(self) -> Array:
         """`(members,)`: how often each is drawn."""
-        return np.array(self.weights) / sum(self.weights)
+        return np.array([weight / sum(self.weights) for weight in self.weights])
 
     def draw(self, rng: np.random.Generator, shape: int | tuple[int, ...] = ()) -> Array:
         """Independent draws, as indices into `members`."""

@@ -71,7 +71,7 @@ class TorchPolicy:
         device = next(self.network.parameters(), torch.empty(0)).device
         views = torch.tensor(observations, dtype=torch.float32, device=device)
         legal = torch.tensor(masks, dtype=torch.bool, device=device)
-        pieces = zip(views.split(_ROWS_AT_ONCE), legal.split(_ROWS_AT_ONCE), strict=True)
+        pieces = zip(torch.split(views, _ROWS_AT_ONCE), torch.split(legal, _ROWS_AT_ONCE), strict=True)
         scores = torch.cat([self.scores(*piece) for piece in pieces]).float()
         if scores.shape != legal.shape:
             raise InputError(f"{self.name} must give scores of shape {tuple(legal.shape)}, not {tuple(scores.shape)}.")
@@ -150,7 +150,7 @@ def _plain_scores(
         scores: torch.Tensor = network(views)
     else:
         padded = nn.functional.pad(views, (0, 0, 0, -len(views) % rows))
-        scores = torch.cat([network(piece) for piece in padded.split(rows)])[: len(views)]
+        scores = torch.cat([network(piece) for piece in torch.split(padded, rows)])[: len(views)]
     if sample and _ends_in_softmax(scores):
         raise InputError(f"{type(network).__name__} gives probabilities, and not logits: leave out its last softmax.")
     return scores

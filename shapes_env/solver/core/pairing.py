@@ -203,7 +203,7 @@ class Pairing(ABC):
             if len(self.best_places) < players:
                 is_beyond = ~self.covers(place, own.observations)
             else:  # perfect players often pass the cap on triangles, at no cost
-                is_beyond = (hands_of(own.observations)[:, :, CIRCLE] > self.grids[0].circles).any(axis=1)
+                is_beyond = hands_of(own.observations)[:, :, CIRCLE].max(axis=1) > self.grids[0].circles
             is_sampled = own.games // players % _SAMPLED == 0  # a game from each seat
             if len(counted := np.flatnonzero(is_beyond | is_sampled)) == 0:
                 continue

@@ -86,7 +86,8 @@ def _hands_by_place(residuals: Residuals) -> Array:
     """`(players, n, 4)`, from the first player's on."""
     hands = hands_of(residuals.observations).astype(np.int64)
     count, players = hands.shape[:2]
-    return hands[np.arange(count), (np.arange(players)[:, None] - residuals.places) % players]
+    by_place: Array = hands[np.arange(count), (np.arange(players)[:, None] - residuals.places) % players]
+    return by_place
 
 
 def _holding(grids: tuple[Grid, ...], counts: Array) -> tuple[Grid, ...]:

@@ -48,7 +48,7 @@ def _copy_of(policy: Policy) -> Any:
     copies: list[Any] = []
     memo: dict[int, Any] = {}
 
-    class Writer(cloudpickle.Pickler):
+    class Writer(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, part: object) -> int | None:
             if isinstance(part, _UNPICKLABLE) or (isinstance(part, torch.nn.Module) and is_parametrized(part)):
                 copies.append(deepcopy(part, memo))
