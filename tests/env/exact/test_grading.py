@@ -42,7 +42,7 @@ def test_optimal_scores_a_half_and_cannot_be_exploited():
 )
 def test_exact_scores_lie_within_the_intervals_of_matches(policy, against, goal):
     score = exact.score(policy, against, goal=goal)
-    match = evaluate(policy, against, 100_000, goal=goal)
+    match = evaluate(policy, against, 300_000, goal=goal)
     assert match.raw_interval[0] < score.score < match.raw_interval[1]
     assert match.interval[0] < score.score < match.interval[1]
     assert match.by_seat == pytest.approx(score.by_seat, abs=0.006)

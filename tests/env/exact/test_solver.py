@@ -100,11 +100,11 @@ def test_the_error_estimate_covers_the_error_of_small_caps(caps):
     assert true.error_estimate < error < rough.error_estimate
 
 
-def test_optimal_takes_the_lowest_numbered_action_among_equals():
+def test_among_equals_optimal_exchanges_triangles_in_lost_and_won_games_alike():
     solution = exact.solve(goal=4)
     lost = (3, 3, 0, 0), (0, 3, 3, 0)
     assert solution.action_values(*lost) == pytest.approx({0: 0, 1: 0, 2: 0}, abs=1e-6)
-    assert solution.policy(np.array([lost[0] + lost[1], lost[1] + lost[0]]), None).tolist() == [0, 2]
+    assert solution.policy(np.array([lost[0] + lost[1], lost[1] + lost[0]]), None).tolist() == [2, 2]
 
 
 def test_hands_beyond_the_caps_get_legal_and_sensible_answers():
