@@ -53,6 +53,7 @@ nav:
   - Evaluate:
       - evaluating.md
       - grading.md
+      - research.md
       - comparing.md
   - Methods:
       - training-methods.md

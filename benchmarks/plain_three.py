@@ -22,6 +22,14 @@ WON = -1
 
 def plain_by_seat(table: Rules, caps: Caps, lineup: Sequence[Policy | None], tolerance: float = 1e-7) -> list[float]:
     """The win probability of the lineup's first player from each seat. None in that place plays best."""
+    values = plain_win_probabilities(table, caps, lineup, tolerance)
+    return [float(values[-seat, 0, 0, 0]) for seat in range(3)]
+
+
+def plain_win_probabilities(
+    table: Rules, caps: Caps, lineup: Sequence[Policy | None], tolerance: float = 1e-7
+) -> Array:
+    """The same in every position: by the mover's place in the lineup, then by the hands from the mover's on."""
     limits = (caps.circles, caps.triangles, table.goal - 1, caps.octagons)
     hands = list(product(*(range(limit + 1) for limit in limits)))
     numbers, size = {hand: number for number, hand in enumerate(hands)}, len(hands)
@@ -46,7 +54,6 @@ def plain_by_seat(table: Rules, caps: Caps, lineup: Sequence[Policy | None], tol
         masks = np.tile(action_mask(table, position, 0), (size * size, 1))
         return probabilities(ask(policy, table, observations, masks), table).T.reshape(-1, size, size)
 
-    # By the mover's place in the lineup, then the hands of the mover, the next player and the last.
     values = np.full((3, size + 1, size + 1, size + 1), 1 / 3)
     for place in range(3):
         values[place, WON], values[place, :, WON], values[place, :, :, WON] = place == 0, place == 2, place == 1
@@ -69,4 +76,4 @@ def plain_by_seat(table: Rules, caps: Caps, lineup: Sequence[Policy | None], tol
         for place, hand in product((2, 1, 0), hands):
             values[place, number(hand), :size, :size] = value(place, Position((hand, EMPTY, EMPTY)))
         if np.abs(values - before).max() < tolerance:
-            return [float(values[-seat, 0, 0, 0]) for seat in range(3)]
+            return values[:, :size, :size, :size]

@@ -51,7 +51,7 @@ def search(observations, masks, depth):
 
 for depth in range(1, args.depth + 1):
     grade = exact.quick_grade(partial(search, depth=depth), games=args.games, goal=args.goal)
-    error = exact.critic_error(partial(values, depth=depth), games=100, goal=args.goal)
+    error = exact.critic_error(partial(values, depth=depth), truth=exact.solve(goal=args.goal), games=100)
     low, high = grade.interval
     print(
         f"Depth {depth}: score {grade.score_vs_optimal:.4f} ({low:.4f} to {high:.4f}), "

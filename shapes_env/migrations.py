@@ -10,14 +10,14 @@ from shapes_env.base.errors import InputError
 from shapes_env.rule_options import OPTIONS
 
 RECORD_VERSION = 3
-AGENT_VERSION = 3
+AGENT_VERSION = 4
 ONNX_VERSION = 2
 STAMP_VERSION = 1
 
 
 def upgrade_agent(details: dict[str, Any]) -> dict[str, Any]:
-    """Before version 3 there was one kind of network, and no key to name it."""
-    return {"network": None} | details
+    """Before version 3 there was one kind of network, and no key to name it. Before version 4 there were no tables."""
+    return {"network": None, "table": None} | details
 
 
 def upgrade_onnx(about: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from shapes_env import exact
@@ -59,3 +60,14 @@ def test_the_leaderboard_ranks_everyone_and_goes_on_from_its_results(tmp_path):
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
     # Learning for some seconds never repeats, so the same tables show that nothing was trained again.
     assert python(*command).stdout == first
+
+
+def test_gae_is_unbiased_with_the_true_critic_and_trades_bias_for_variance_with_a_crude_one():
+    output = python("examples/gae_bias.py", "--goal", 2, "--games", 50_000).stdout
+    true, crude = (np.array(re.findall(rf"^{name} +(.+)", output, re.MULTILINE)) for name in ("true", "squares"))
+    _, bias, error, deviation = np.loadtxt(true, unpack=True)
+    assert (bias < 3 * error).all()
+    assert (np.diff(deviation) > 0).all()
+    _, bias, error, _ = np.loadtxt(crude, unpack=True)
+    assert bias[0] > 10 * error[0]
+    assert bias[-1] < 3 * error[-1]

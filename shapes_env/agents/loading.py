@@ -104,7 +104,9 @@ def pretrained_for(rules: Rules) -> "Agent | None":
 
 @cache
 def _shipped(weights: str) -> "Agent":
-    return replace(_agent(Spec({}), PRETRAINED / f"{weights}.safetensors"), name="pretrained")
+    from shapes_env.agents.network.agent_file import read_agent
+
+    return replace(read_agent(PRETRAINED / f"{weights}.safetensors"), name="pretrained")
 
 
 def _opened(given: AgentSpec) -> Spec | Policy:
@@ -178,7 +180,7 @@ def _from_outside(spec: Spec) -> Policy:
         return OnnxPolicy(path, str(spec), **_settings(spec, {"sample": False, "illegal_action": None}))
     if path.is_dir() and not (path / AGENT_FILE).exists():
         raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
-    return replace(_agent(spec, path / AGENT_FILE if path.is_dir() else path), name=str(path))
+    return _from_agent_file(spec, path)
 
 
 def _starts_as_a_zip(path: Path) -> bool:
@@ -188,10 +190,15 @@ def _starts_as_a_zip(path: Path) -> bool:
     return False
 
 
-def _agent(spec: Spec, path: Path) -> "Agent":
-    from shapes_env.agents.network.agent_file import read_agent
+def _from_agent_file(spec: Spec, path: Path) -> Policy:
+    from shapes_env.agents.network.agent import Agent
+    from shapes_env.agents.network.agent_file import read_policy
 
-    return replace(read_agent(path), **_settings(spec, {"sample": False}))
+    policy = read_policy(path / AGENT_FILE if path.is_dir() else path)
+    if isinstance(policy, Agent):
+        return replace(policy, name=str(path), **_settings(spec, {"sample": False}))
+    _settings(spec, {})
+    return policy
 
 
 def _settings(spec: Spec, defaults: dict[str, Any]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -15,7 +16,15 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 LEAST_GAIN = 0.01
 """Several times the error of a quick grade."""
 
-TESTED_APART = {"tree_search", "mlflow_tracking", "q_learning", "td_lookahead", "openspiel_mcts"}
+TESTED_APART = {
+    "gae_bias",
+    "off_policy_evaluation",
+    "tree_search",
+    "mlflow_tracking",
+    "q_learning",
+    "td_lookahead",
+    "openspiel_mcts",
+}
 
 # Enough for a few updates on the short game.
 ARGUMENTS = {
@@ -54,3 +63,22 @@ def test_a_deeper_search_plays_better_and_knows_the_values_better():
     scores, errors = ([*map(float, re.findall(rf"{words} ([\d.]+)", result.stdout))] for words in ("score", "off by"))
     assert scores[0] + 2 * LEAST_GAIN < scores[2] <= 0.5
     assert errors[0] > errors[1] > errors[2] > 0
+
+
+def test_off_policy_estimates_come_near_the_truth_and_the_dataset_goes_only_where_it_is_told(tmp_path):
+    command = [sys.executable, EXAMPLES / "off_policy_evaluation.py", "--goal", "2", "--episodes", "1500"]
+    home, out = tmp_path / "home", tmp_path / "datasets"
+    home.mkdir()
+
+    def run():
+        environment = os.environ | {"HOME": str(home)}
+        return subprocess.run([*command, "--out", out], env=environment, capture_output=True, text=True)
+
+    result = run()
+    assert result.returncode == 0, result.stderr
+    first, _, last = ([*map(float, line.split())] for line in result.stdout.splitlines()[-3:])
+    assert max(map(abs, last[2:5])) < 0.1  # about three standard errors
+    assert last[5] < first[5] / 2
+    assert list(out.rglob("*.hdf5"))
+    assert not (home / ".minari").exists()
+    assert "Choose another folder" in run().stderr

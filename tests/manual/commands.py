@@ -49,7 +49,7 @@ def shrunk(words):
     """
     if words[0] == "python":  # an example
         takes = (ROOT / words[1]).read_text(encoding="utf-8")
-        small = {"--goal": "2", "--steps": "1000", "--games": "200"}
+        small = {"--goal": "2", "--steps": "1000", "--games": "200", "--episodes": "200"}
         return [*words, *(word for pair in small.items() if f'"{pair[0]}"' in takes for word in pair)]
     if words[1] not in COMMANDS:  # such as --version
         return words

@@ -1,4 +1,4 @@
-"""The agent file: an `Agent`'s weights, with its rules and origin as JSON."""
+"""The agent file: an `Agent`'s weights, with its rules and origin as JSON. It may hold a table instead."""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import Policy
 from shapes_env.migrations import AGENT_VERSION, check_options_known, upgrade_agent
 from shapes_env.rule_options import Rules
 
@@ -22,6 +23,7 @@ _GENERAL, _CRITIC_LOGITS = "general", "odds"
 
 def write_agent(agent: Agent, path: Path) -> None:
     details: dict[str, Any] = {"activation": agent.activation, "provenance": shareable_provenance(agent.provenance)}
+    details["table"] = None
     if agent.general is None:
         details |= {"rules": agent.rules.as_dict(), "network": _CRITIC_LOGITS if agent.critic_gives_logits else None}
     else:
@@ -31,10 +33,22 @@ def write_agent(agent: Agent, path: Path) -> None:
 
 
 def read_agent(path: Path) -> Agent:
+    agent = read_policy(path)
+    if not isinstance(agent, Agent):
+        raise InputError(f"{path} holds a table, where a network is needed.")
+    return agent
+
+
+def read_policy(path: Path) -> Policy:
     tensors, details = read_tensors(path, "agent", AGENT_VERSION)
     check_options_known(str(path), details.get("rules"))
+    details = upgrade_agent(details)
+    if details["table"] is not None:
+        from shapes_env.agents.table_file import table_from  # the solver loads only when needed
+
+        return table_from(path, tensors, details)
     try:
-        agent = _agent(tensors, upgrade_agent(details))
+        agent = _agent(tensors, details)
         if sound := _layers_fit(agent):
             compile_network(agent.features, agent.actor, agent.activation)
     except (LookupError, TypeError, ValueError):

@@ -1,18 +1,22 @@
 """What a solved game answers, at either table size."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
+from shapes_env.base.tensor_file import write_tensors
 from shapes_env.engine.outcomes import action_values
 from shapes_env.game.encoding import MAX_COUNT, hands_of, masks_of, observations_of
 from shapes_env.game.messages import shape_name
+from shapes_env.migrations import AGENT_VERSION
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE, Shape
 from shapes_env.solver.core.grid import Caps, Grid
@@ -34,6 +38,8 @@ class TabularPolicy(ABC):
     """From the mover on."""
     codes: Array
 
+    layout: ClassVar[str]  # what an agent file calls this order of codes
+
     @property
     def __name__(self) -> str:
         return self.name
@@ -44,6 +50,21 @@ class TabularPolicy(ABC):
 
     def __call__(self, observations: Array, masks: Array) -> Array:
         return self._look_up(as_counts(self.rules, observations))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write an agent file, whose path then names this policy. The name must end in `.safetensors`."""
+        file = Path(path).expanduser()
+        if file.suffix != ".safetensors":
+            raise InputError(f"An agent file's name ends in .safetensors, and {file} does not.")
+        if file.exists() and not overwrite:
+            raise InputError(f"{file} exists. Choose another name, or pass overwrite=True.")
+        grids = [{"circles": grid.circles, "triangles": grid.triangles} for grid in self.grids]
+        details = {"rules": self.rules.as_dict(), "table": self.layout, "grids": grids}
+        write_tensors(file, "agent", AGENT_VERSION, {"codes": self.codes}, details)
+
+    @abstractmethod
+    def fits(self) -> bool:
+        """Whether the codes have the shape and the type that the grids call for."""
 
     @abstractmethod
     def _look_up(self, observations: Array) -> Array: ...

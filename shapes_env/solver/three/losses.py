@@ -16,6 +16,7 @@ from shapes_env.solver.core.machine import require_memory
 from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.core.pairing import MAX_ITERATIONS
 from shapes_env.solver.core.solution import win_probability
+from shapes_env.solver.core.truth import endless_games
 from shapes_env.solver.three.solution import Equilibrium
 from shapes_env.solver.three.tables import TO_LAST, TO_NEXT, Choices, decisions, hand_moves, observations_with
 from shapes_env.solver.three.values import ON_WIN, PairingOfThree, transpose
@@ -35,7 +36,7 @@ def losses_of(pairing: PairingOfThree, solved: Equilibrium, threads: int, on_pro
     (mover, following, last), rules = graded.grids, pairing.rules
     require_memory(rules, _BYTES_A_POSITION * graded.grids.positions)
     action_values = _ActionValues(pairing, solved, threads)
-    visits = _count_visits(pairing.choices, threads, on_progress)
+    visits = count_visits(pairing.choices, threads, on_progress)
     best, gift_probs = action_values.best, hand_moves(mover).gift_probs
 
     def against(number: int) -> Iterator[Part]:
@@ -90,7 +91,7 @@ class _ActionValues:
         return np.asarray(np.where(given == WINS, ON_WIN[2], after[following, kept, given]))
 
 
-def _count_visits(choices: Sequence[Choices], threads: int, on_progress: OnProgress) -> Array:
+def count_visits(choices: Sequence[Choices], threads: int, on_progress: OnProgress, must_end: bool = False) -> Array:
     """How many times a game the first player is to move in each position, with seats rotating."""
     grids = choices[0].grids
     visits = np.zeros(grids.shape, np.float32)
@@ -102,9 +103,11 @@ def _count_visits(choices: Sequence[Choices], threads: int, on_progress: OnProgr
         if turn % 3 == 0:
             visits += before.reshape(grids.shape)
             if (left := float(before.sum())) < _LEFT_BEHIND:
-                break
+                return visits
             on_progress(max(0.0, float(np.log(left) / np.log(_LEFT_BEHIND))))
         after.fill(0)
         kernels.flow(mover.turn, before.reshape(mover.grids.shape), after.reshape(mover.grids.shape))
         transpose(after.reshape(-1, mover.grids.last.size), before, threads)
+    if must_end:
+        raise endless_games()
     return visits

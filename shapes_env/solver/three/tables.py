@@ -125,9 +125,13 @@ class Choices:
         return kernels.Turn(hand_moves(mover), *given, _SHARES_TO_LAST[mover.rules.gift], self.codes, self.probs)
 
     def on(self, grids: Grids) -> "Choices":
-        """A copy of these codes for other grids. A hand beyond the caps plays as the capped hand does."""
+        """A copy for other grids. A hand beyond the caps plays as the capped hand does."""
         mover, following, last = (own.numbers(other.hands) for own, other in zip(self.grids, grids, strict=True))
-        return Choices(grids, self.codes.take(following, axis=0).take(mover, axis=1).take(last, axis=2))
+
+        def copied(array: Array) -> Array:
+            return array.take(following, axis=-3).take(mover, axis=-2).take(last, axis=-1)
+
+        return Choices(grids, copied(self.codes), copied(self.probs) if len(self.probs) > 0 else _NO_PROBS)
 
     def share_of(self, action: int, following: int, gift: Shape | None) -> Array:
         """`[mover, last]`: how often an action is played against one hand of the next player's, with `gift` waiting."""
@@ -140,6 +144,11 @@ class Choices:
 
 
 class TableOfThree(TabularPolicy):
+    layout = "three"
+
+    def fits(self) -> bool:
+        return (self.codes.shape, self.codes.dtype) == (Grids(*self.grids).shape, np.uint8)
+
     @property
     def choices(self) -> Choices:
         return Choices(Grids(*self.grids), self.codes)

@@ -5,7 +5,7 @@ first. Each reads one array and writes another, so threads can share it in any w
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -31,6 +31,10 @@ class Values:
     """From the first player on."""
     rewards: Sequence[Array]
     """By the place of the mover: the first player's expected reward, `[mover, last, next]`."""
+    owner: int = 0
+    """Another place here makes them the rewards of that player."""
+    gamma: float = 1.0
+    """A discount at each decision of the first player's. The rewards where that player moves include it."""
 
     @classmethod
     def new(cls, grids: Grids) -> Self:
@@ -44,7 +48,7 @@ class Values:
             array.take(hands[place], axis=0).take(hands[place - 1], axis=1).take(hands[place - 2], axis=2)
             for place, array in enumerate(self.rewards)
         ]
-        return Values(grids, rewards)
+        return replace(self, grids=grids, rewards=rewards)
 
     @property
     def by_seat(self) -> tuple[float, ...]:
@@ -62,6 +66,9 @@ class Values:
         If the first player `plays_best`, their choices are improved as it goes.
         """
         turns, room = [each.turn for each in choices], np.empty(self.grids.positions, np.float32)
+        if self.grids.rules.gifts_are_chosen:  # a gift is one more decision
+            moves = turns[0].moves
+            turns[0] = turns[0]._replace(moves=moves._replace(gift_probs=moves.gift_probs * np.float32(self.gamma)))
         threads = useful_threads(threads, room.size)
         mover, following, last = (grid.width for grid in self.grids)
         watched = self.rewards[0][::mover, ::last, ::following]
@@ -69,8 +76,10 @@ class Values:
         def back_up(place: int) -> None:
             after, best = self.rewards[(place + 1) % 3], plays_best and place == 0
             before = room.reshape(after.shape)
-            on_win = np.roll(ON_WIN, -place)
+            on_win = np.roll(ON_WIN, self.owner - place)
             _in_pieces(kernels.back_up, (turns[place], best, on_win, after, before), len(after), threads)
+            if place == 0 and self.gamma < 1:
+                before *= np.float32(self.gamma)
             transpose(before.reshape(len(before), -1), self.rewards[place], threads)
 
         while True:

@@ -21,6 +21,7 @@ from shapes_env.solver.core.kernels import two as kernels
 from shapes_env.solver.core.kernels.common import WINS
 from shapes_env.solver.core.machine import useful_threads
 from shapes_env.solver.core.pairing import MAX_ITERATIONS, TOLERANCE, converges
+from shapes_env.solver.core.truth import endless_games
 from shapes_env.solver.two.tables import Side
 
 _Groups = tuple[int, int]
@@ -62,7 +63,7 @@ def iterate(
     return converges(largest_changes(), tolerance, on_progress)
 
 
-def count_visits(graded: Side, optimal: Side, on_progress: OnProgress) -> Array:
+def count_visits(graded: Side, optimal: Side, on_progress: OnProgress, must_end: bool = False) -> Array:
     """How many times a game the graded side is to move in each position, with seats alternating."""
     first, second = (Side.new(side.grid, side.other, side.exchange_probs).player for side in (graded, optimal))
     pending = np.zeros((optimal.grid.lines, graded.grid.lines)), np.zeros((graded.grid.lines, optimal.grid.lines))
@@ -74,8 +75,10 @@ def count_visits(graded: Side, optimal: Side, on_progress: OnProgress) -> Array:
     for _ in range(MAX_ITERATIONS):
         moved = kernels.flow((first, second), pending, tiles, visits, room)
         if moved < 1e-4:
-            break
+            return visits
         on_progress(float(np.clip(-np.log10(moved) / 4, 0, 1)))
+    if must_end:
+        raise endless_games()
     return visits
 
 

@@ -127,6 +127,12 @@ class PairingOfTwo(Pairing):
 class TableOfTwo(TabularPolicy):
     """`codes` hold four actions a byte, the first in the lowest two bits."""
 
+    layout = "two"
+
+    def fits(self) -> bool:
+        own, other = self.grids
+        return (self.codes.shape, self.codes.dtype) == ((math.ceil(own.size * other.size / 4),), np.uint8)
+
     @classmethod
     def best_of(cls, name: str, side: Side, threads: int) -> Self:
         return cls.of_actions(name, (side.grid, side.other), side.best_actions(threads).reshape(-1))
