@@ -62,7 +62,7 @@ RESULTS = {
     "Record": {"rules", "players", "moves", "positions", "winner"},
     "Move": None,
     "Agent": {"rules", "sample", "values"},
-    "TabularPolicy": {"rules", "save"},
+    "TabularPolicy": {"save"},
     "Rating": None,
     "Setting": {"number", "values", "trials", "status", "score", "scores"},
     "Trial": None,
