@@ -32,7 +32,7 @@ MAX_TRANSITIONS = 150_000_000
 _OUTCOMES_A_TURN = 10
 """About how many positions a turn can lead to."""
 
-_BYTES_A_TRANSITION = 16
+_BYTES_A_TRANSITION = 20
 
 
 @dataclass(frozen=True)
