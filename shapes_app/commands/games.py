@@ -76,6 +76,8 @@ def play(
     from shapes_app.terminal_game import TerminalGame
 
     folder, resume = _games_folder(games_dir), resume and expanded(resume)
+    if resume is not None and not resume.exists():
+        raise InputError(f"There is no record at {resume}. Saved games are in {folder}.")
     path, may_replace = _destination(folder, resume, record, overwrite)
     stored = content_of(path) if may_replace else None
     if resume is None:
@@ -149,7 +151,9 @@ def _resumed_game(path: Path, given: list[str]) -> Seating:
         raise InputError(f"That game is over. {record.ending} Review it with: {command_line('shapes', 'review', path)}")
     seats = given or [agent for agent in record.agents if agent and _needs_no_naming(agent)]
     if len(seats) != record.rules.num_players:
-        example = command_line("shapes", "play", "--resume", path, *(agent or PERSON for agent in record.agents))
+        agents = [agent or PERSON for agent in record.agents]
+        words = [agent if _needs_no_naming(agent) else f"PATH/TO/{agent}" for agent in agents]
+        example = command_line("shapes", "play", "--resume", path, *words)
         raise InputError(
             f"Say who plays each seat ({', '.join(record.labels)}): {PERSON} for a person, and an agent with its path. "
             f"A record alone loads only built-in agents. For example: {example}"

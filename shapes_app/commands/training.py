@@ -64,7 +64,10 @@ def train(
             if resume is not None and several:
                 runs = resume_seeds(resume, overrides, at_once)
             elif resume is not None:
-                runs = [start.resume(resume, overrides=overrides)]
+                new_rows: list[object] = []
+                runs = [start.resume(resume, overrides=overrides, on_row=new_rows.append)]
+                if not new_rows:
+                    note("The run had no steps left. To train on, raise them with --set total_steps=N.")
             elif seeds is not None:
                 runs = train_seeds(config or "default", seeds, out, overrides, at_once)
             else:

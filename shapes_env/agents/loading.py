@@ -163,6 +163,8 @@ def _from_outside(spec: Spec) -> Policy:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         if (start := re.match(r"(\w+)[,; ]", str(path))) and start[1].lower() in NAMES:
             raise InputError(f"Cannot read {str(path)!r}: write each setting as ,key=value after the agent's name.")
+        if os.path.exists(f"{path}.zip"):  # noqa: PTH110
+            raise InputError(f"There is no {path}. Did you mean {path}.zip?")
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"There is no agent file or run folder at {path}.")
         raise InputError(f"Unknown agent {str(path)!r}: it is no name and no file. {suggestion(path, NAMES)}")

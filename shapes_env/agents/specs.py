@@ -33,7 +33,10 @@ class Spec(NamedTuple):
         if isinstance(text, os.PathLike):
             return cls({}, path=Path(os.path.expanduser(text)))  # noqa: PTH111
         if not isinstance(text, str) or not text.strip() or "\0" in text or len(text) > 4096:
-            raise InputError(f"An agent is a name, a path or a policy, not {text!r:.60}.")
+            raise InputError(
+                f"An agent is a name, a path or a policy, not {text!r:.100}. "
+                "For a model or a bot of another library, use its adapter: from_sb3, from_torch or as_policy."
+            )
         target, assignments = (text.strip(), []) if os.path.exists(text.strip()) else _split(text.strip())  # noqa: PTH110
         settings = {key.lower(): value for key, value in key_values(assignments).items()}
         if target.lower() in NAMES:

@@ -56,7 +56,7 @@ def score(
 
     Either may be a `Mixture`. The other arguments are as in `grade`.
     """
-    grader, (own, other) = _prepare([policy, against], caps, threads, progress, rule_options, takes_mixtures=True)
+    grader, (own, other) = prepare([policy, against], caps, threads, progress, rule_options, takes_mixtures=True)
     return mean_score(grader, own, other)
 
 
@@ -88,7 +88,7 @@ def exploitability(
     `start` is the result for a similar policy, such as an earlier checkpoint. It saves time, and moves the figure by
     no more than its error estimate. The other arguments are as in `grade`.
     """
-    grader, (own,) = _prepare([policy], caps, threads, progress, rule_options, takes_mixtures=True)
+    grader, (own,) = prepare([policy], caps, threads, progress, rule_options, takes_mixtures=True)
     return exploitability_of(grader, Mixture.of(own), _values_to_start_from(start, grader.rules))
 
 
@@ -109,11 +109,11 @@ def grade(
         progress: Whether to show progress on standard error.
         **rule_options: Any field of `Rules`, such as `goal=3`. An agent's file supplies those left out.
     """
-    grader, (own,) = _prepare([policy], caps, threads, progress, rule_options)
+    grader, (own,) = prepare([policy], caps, threads, progress, rule_options)
     return grader.grade(own, solution_of(grader.rules, threads=threads))
 
 
-def _prepare(
+def prepare(
     given: Sequence[AgentSpec],
     caps: Caps | None,
     threads: int | None,

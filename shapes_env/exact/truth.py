@@ -6,7 +6,7 @@ import numpy as np
 
 from shapes_env.agents.loading import AgentSpec, load_all
 from shapes_env.base.errors import InputError
-from shapes_env.exact.grading import _prepare
+from shapes_env.exact.grading import prepare
 from shapes_env.rule_options import Rules
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Caps, Grid
@@ -35,7 +35,7 @@ def policy_values(
     """
     if isinstance(gamma, bool) or not isinstance(gamma, int | float | np.floating) or not 0 < gamma <= 1:
         raise InputError(f"gamma must be a number above 0 and at most 1, not {gamma!r:.60}.")
-    grader, (own, other) = _prepare([policy, against], caps, threads, progress, rule_options)
+    grader, (own, other) = prepare([policy, against], caps, threads, progress, rule_options)
     evaluator = EvaluatorOfTwo if grader.rules.num_players == 2 else EvaluatorOfThree
     return evaluator(grader.rules, caps, grader.threads, progress).policy_values(own, other, float(gamma))
 
@@ -55,7 +55,7 @@ def mdp(
     rules, loaded = load_all([against], **rule_options)
     if rules.num_players <= 3:  # a larger table is refused next, at any size
         require_room(_smallest_grids(rules, caps))
-    grader, (other,) = _prepare(loaded, caps, threads, progress, rules.as_dict())
+    grader, (other,) = prepare(loaded, caps, threads, progress, rules.as_dict())
     response = grader.respond(other, None)
     grids = turned(response.pairing.grids, *response.pairing.best_places)
     return mdp_on(grids if caps else _with_an_octagon(grids), other, response.error)

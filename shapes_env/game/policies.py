@@ -102,8 +102,12 @@ def check_fits(policy: Policy, rules: Rules) -> None:
 
 def ask(policy: Policy, rules: Rules, observations: Array, masks: Array) -> Array:
     """The policy's checked answer: int64 actions, or float64 probabilities of legal actions only."""
-    answer = policy(observations.copy(), masks.copy())  # it may write to them
     who = f"The policy {name_of(policy)}"
+    try:
+        answer = policy(observations.copy(), masks.copy())  # it may write to them
+    except (IndexError, TypeError, ValueError) as error:  # as code for a single position raises
+        error.add_note(f"{who} got a batch: observations of shape {observations.shape}, and masks of {masks.shape}.")
+        raise
     count = len(masks)
     bfloat16 = _is_bfloat16(answer)
     if hasattr(answer, "detach"):  # a torch tensor
@@ -217,7 +221,8 @@ def require_memoryless(
         if not may_sample and np.abs(changed[0]).max() > 1e-5:
             raise InputError(
                 f"The policy {name_of(policy)} gave different answers to the same positions. "
-                "A policy that plays at random must return its probabilities, and keep no state."
+                "A policy that plays at random must return its probabilities, and keep no state. "
+                "One that draws its own actions can play matches, and gets a quick grade."
             )
         if (np.abs(changed).sum(axis=2).mean(axis=1) / 2).max() <= _BATCH_TOLERANCE:
             return

@@ -104,3 +104,9 @@ def test_loading_changes_no_generator():
     for spec in ("pretrained", "pretrained,sample=true", "lookahead", "random"):
         actions_of(spec, [[3, 3, 3, 0]])
     assert states() == before
+
+
+def test_a_name_without_its_zip_gets_a_hint(tmp_path):
+    (tmp_path / "model.zip").touch()
+    with pytest.raises(InputError, match=r"Did you mean .*model\.zip"):
+        load(str(tmp_path / "model"))

@@ -111,3 +111,10 @@ def test_a_result_says_which_game_it_is_of(shapes, command):
 def test_train_takes_the_size_of_the_table_as_the_other_commands_do(shapes):
     settings = ("--rule", "goal=1", "--set", "total_steps=1", "--set", "report=false")
     assert "3 players, first to 1 square." in shapes("train", "smoke", "--players", 3, *settings).stdout
+
+
+def test_resuming_a_finished_run_says_how_to_train_on(shapes):
+    small = ["--set", "report=false", "--set", "monitor.games=20", "--set", "monitor.quick_grade=false"]
+    shapes("train", "smoke", "--rule", "goal=1", "--set", "total_steps=1", *small, "--out", "run")
+    assert "no steps left" in shapes("train", "--resume", "run").stderr
+    assert "no steps left" not in shapes("train", "--resume", "run", "--set", "total_steps=10_000").stderr

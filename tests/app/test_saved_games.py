@@ -120,7 +120,8 @@ def test_an_older_record_from_elsewhere_needs_its_seats_named_and_stays_as_it_is
 def test_a_record_alone_runs_no_code_in_the_terminal(shapes, tmp_path):
     (tmp_path / "trap.py").write_text("open('ran', 'w')")
     SavedGame(new_record(Rules(), ["trap.py:policy", None], ["", ""]), tmp_path / "game.json").save()
-    assert "only built-in agents" in shapes("play", "--resume", "game.json", status=2).stderr
+    refusal = shapes("play", "--resume", "game.json", status=2).stderr
+    assert printed_command(refusal)[-2:] == ["PATH/TO/trap.py:policy", "human"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -198,3 +199,7 @@ def test_the_saved_games_of_a_match_name_no_folder(shapes, tmp_path):
         "evaluate", f"{bot}:policy", "--against", "trader", "--rule", "goal=2", "--games", 2, "--raw", "--save", "kept"
     )
     assert read_record(tmp_path / "kept/match1-game1.json").players == ("mine.py:policy", "trader")
+
+
+def test_a_missing_record_says_where_the_saved_games_are(shapes, games):
+    assert f"Saved games are in {games}" in shapes("play", "--resume", "gone.json", status=2).stderr

@@ -125,3 +125,8 @@ def test_rounding_that_depends_on_the_batch_is_no_memory(rules):
         return weights / weights.sum(axis=1, keepdims=True)
 
     require_memoryless(rounding, rules, *probes(rules))
+
+
+def test_the_error_of_a_policy_for_single_positions_says_that_it_got_a_batch():
+    with pytest.raises(ValueError, match=r"got a batch: observations of shape \(2, 8\)"):
+        answer_of(lambda observation, mask: 1 if mask[1] else 0)
