@@ -121,6 +121,7 @@ def test_a_record_alone_runs_no_code_in_the_terminal(shapes, tmp_path):
     (tmp_path / "trap.py").write_text("open('ran', 'w')")
     SavedGame(new_record(Rules(), ["trap.py:policy", None], ["", ""]), tmp_path / "game.json").save()
     refusal = shapes("play", "--resume", "game.json", status=2).stderr
+    assert "only built-in agents" in refusal
     assert printed_command(refusal)[-2:] == ["PATH/TO/trap.py:policy", "human"]
     assert not (tmp_path / "ran").exists()
 

@@ -93,8 +93,9 @@ class TableOfStates(TabularPolicy):
         return np.asarray(self.codes[self._states.index(observations)])
 
     def fits(self) -> bool:
-        forms = ((self._states.count,), np.uint8), ((self._states.count, self.rules.num_actions), np.float32)
-        return (self.codes.shape, self.codes.dtype) in forms
+        if self.codes.dtype == np.uint8:
+            return self.codes.shape == (self._states.count,)
+        return self.codes.dtype == np.float32 and self.codes.shape == (self._states.count, self.rules.num_actions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +200,9 @@ def _moves(states: list[States], place: int, policy: Policy | None) -> _Moves:
     own, following = states[place], states[(place + 1) % len(states)]
     rules, observations = own.rules, own.observations()
     on_win = np.roll(np.where(np.arange(rules.num_players) == 0, 1, -1 / (rules.num_players - 1)), -place)
-    again, passed, rewards = [], [], []
+    again: list[csr_array] = []
+    passed: list[csr_array] = []
+    rewards = []
     for piece in np.array_split(observations, math.ceil(len(observations) / POSITIONS_A_CALL)):
         after = successors(piece, **rules.as_dict())
         if policy is None:
@@ -215,4 +218,4 @@ def _moves(states: list[States], place: int, policy: Policy | None) -> _Moves:
             cells = rows[kept].astype(np.int32), target.index(after.observations[kept]).astype(np.int32)
             parts.append(csr_array((weights[kept].astype(np.float64), cells), shape=(count, target.count)))
         rewards.append(np.bincount(rows, weights * np.where(after.winners < 0, 0, on_win[after.winners]), count))
-    return _Moves(vstack(again, format="csr"), vstack(passed, format="csr"), np.concatenate(rewards))
+    return _Moves(vstack(again), vstack(passed), np.concatenate(rewards))

@@ -147,7 +147,7 @@ class TableOfThree(TabularPolicy):
     layout = "three"
 
     def fits(self) -> bool:
-        return (self.codes.shape, self.codes.dtype) == (Grids(*self.grids).shape, np.uint8)
+        return self.codes.dtype == np.uint8 and self.codes.shape == Grids(*self.grids).shape
 
     @property
     def choices(self) -> Choices:

@@ -131,7 +131,7 @@ class TableOfTwo(TabularPolicy):
 
     def fits(self) -> bool:
         own, other = self.grids
-        return (self.codes.shape, self.codes.dtype) == ((math.ceil(own.size * other.size / 4),), np.uint8)
+        return self.codes.dtype == np.uint8 and self.codes.shape == (math.ceil(own.size * other.size / 4),)
 
     @classmethod
     def best_of(cls, name: str, side: Side, threads: int) -> Self:
