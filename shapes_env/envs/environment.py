@@ -16,6 +16,7 @@ from shapes_env.rule_options import OPTIONS, Rules
 Env = TypeVar("Env")
 
 FIXED = frozenset({"rules", *OPTIONS, "seat", "illegal_action", "max_cycles"})
+"""These cannot be set once `rules` is, so a constructor sets `rules` after them. A subclass may redefine one."""
 
 
 class Environment(ABC):
@@ -29,9 +30,6 @@ class Environment(ABC):
     """
 
     rules: Rules
-
-    _fixed = FIXED
-    """These cannot be set once `rules` is, so a constructor sets `rules` after them."""
 
     # Gymnasium reads these two by name.
     _np_random: np.random.Generator | None = None
@@ -105,10 +103,26 @@ class Environment(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._fixed and "rules" in vars(self):
-            raise fixed_setting(name)
-        super().__setattr__(name, value)
+
+class _Fixed:
+    """An attribute that cannot be set once `rules` is. A `__setattr__` would slow every step by a tenth."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._stored_as = name, f"_{name}_as_made"
+
+    def __get__(self, env: Environment | None, owner: type) -> Any:
+        if not hasattr(env, self._stored_as):
+            raise AttributeError(f"{owner.__name__} has no attribute {self._name!r}")
+        return getattr(env, self._stored_as)
+
+    def __set__(self, env: Environment, value: Any) -> None:
+        if hasattr(env, "rules"):
+            raise fixed_setting(self._name)
+        setattr(env, self._stored_as, value)
+
+
+for _name in FIXED:
+    setattr(Environment, _name, _Fixed(_name))
 
 
 def fixed_setting(name: str) -> AttributeError:

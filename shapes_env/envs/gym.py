@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.envs.environment import fixed_setting
+from shapes_env.envs.environment import FIXED, fixed_setting
 from shapes_env.envs.one_game import OneGame
 from shapes_env.envs.opponents import Opponents, seat_opponents
 from shapes_env.game import encoding
@@ -64,6 +64,10 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         """Where the learner sits in the current game."""
         return self._seat
 
+    @seat.setter
+    def seat(self, seat: int) -> None:
+        raise fixed_setting("seat")
+
     @property
     def opponent(self) -> Opponents:
         """As it was given. A new one plays from the next reset on."""
@@ -109,7 +113,7 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         return encoding.action_mask(self.rules, self.game.position, self._seat)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        if name in self._fixed:  # a wrapper would keep `goal` for itself, to no effect
+        if name in FIXED - {"max_cycles"}:  # a wrapper would keep `goal` for itself, to no effect
             raise fixed_setting(name)
         return super().set_wrapper_attr(name, value, force=force)
 

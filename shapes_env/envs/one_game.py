@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
-from shapes_env.envs.environment import FIXED, Environment
+from shapes_env.envs.environment import Environment
 from shapes_env.game import encoding
 from shapes_env.game.arguments import RENDER_FPS, RENDER_MODES, check_max_cycles, check_render_mode, read_start
 from shapes_env.game.messages import player_name
@@ -24,8 +24,6 @@ class OneGame(Environment):
         render_mode: As given.
         metadata: The render modes, and their frame rate.
     """
-
-    _fixed = FIXED - {"max_cycles"}
 
     def __init__(self, rules: Rules, max_cycles: int | None, illegal_action: str, render_mode: str | None) -> None:
         self.rules = rules
@@ -116,7 +114,7 @@ class EverySeat(OneGame):
         plain counts up to 255, then each other hand in playing order, then, where gifts are chosen, 3 flags for the
         card to be given. `action_mask` is `(rules.num_actions,)` int8, with 1 for legal.
         """
-        rules, position, seat = self.rules, self.game.position, self._seats[agent]
+        rules, position, seat = self.game.rules, self.game.position, self._seats[agent]
         return {
             "observation": encoding.observe(rules, position, seat),
             "action_mask": encoding.action_mask(rules, position, seat),
