@@ -35,7 +35,8 @@ class Spec(NamedTuple):
         if not isinstance(text, str) or not text.strip() or "\0" in text or len(text) > 4096:
             raise InputError(
                 f"An agent is a name, a path or a policy, not {text!r:.100}. "
-                "For a model or a bot of another library, use its adapter: from_sb3, from_torch or as_policy."
+                "For a model or a bot of another library, use its adapter: from_sb3, from_torch or as_policy. "
+                "Weights by agent go into Mixture(...), and a table of actions into mdp.policy(...)."
             )
         target, assignments = (text.strip(), []) if os.path.exists(text.strip()) else _split(text.strip())  # noqa: PTH110
         settings = {key.lower(): value for key, value in key_values(assignments).items()}

@@ -33,7 +33,10 @@ def seat_opponents(opponent: Opponents, **options: Any) -> tuple[Rules, list[Pol
     rules, policies = load_all(given, **options)
     others = rules.num_players - 1
     if listed and len(given) != others:
-        raise InputError(f"With num_players={rules.num_players}, list {others} opponents, not {len(given)}.")
+        raise InputError(
+            f"A list of opponents has one for each other seat: {others} with num_players={rules.num_players}, "
+            f"not {len(given)}. To draw one for each game, use a Mixture."
+        )
     return rules, policies * (1 if listed else others)
 
 

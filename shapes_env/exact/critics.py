@@ -61,8 +61,9 @@ def critic_error(
     games, seed = whole_number("games", games, 1), whole_number("seed", seed, 0)
     if not isinstance(truth, PolicyValues | Solved):
         options = [f"{name}={value!r}" for name, value in rule_options.items()]
+        wrong = "" if truth is None else f"The truth cannot be of the type {type(truth).__name__}. "
         raise InputError(
-            "Say which values the critic should have. For those of a policy against its opponent, add "
+            f"{wrong}Say which values the critic should have. For those of a policy against its opponent, add "
             f"truth=exact.policy_values({', '.join(['policy', 'against', *options])}). "
             f"For those of perfect play, add truth=exact.solve({', '.join(options)})."
         )

@@ -9,7 +9,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.exact.grading import prepare
 from shapes_env.rule_options import Rules
 from shapes_env.rules import TRIANGLE
-from shapes_env.solver.core.grid import Caps, Grid
+from shapes_env.solver.core.grid import Caps, Grid, checked_caps
 from shapes_env.solver.core.mdp import MDP, mdp_on, require_room
 from shapes_env.solver.core.pairing import turned
 from shapes_env.solver.core.truth import PolicyValues, octagons_needed
@@ -54,7 +54,7 @@ def mdp(
     """
     rules, loaded = load_all([against], **rule_options)
     if rules.num_players <= 3:  # a larger table is refused next, at any size
-        require_room(_smallest_grids(rules, caps))
+        require_room(_smallest_grids(rules, checked_caps(caps)))
     grader, (other,) = prepare(loaded, caps, threads, progress, rules.as_dict())
     response = grader.respond(other, None)
     grids = turned(response.pairing.grids, *response.pairing.best_places)

@@ -9,7 +9,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.rule_options import STANDARD, Rules
 from shapes_env.solver.core import store
 from shapes_env.solver.core.grader import Grader
-from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.grid import Caps, checked_caps
 from shapes_env.solver.core.machine import thread_count
 from shapes_env.solver.core.solution import OPTIMAL, TabularPolicy
 from shapes_env.solver.three.equilibrium import equilibrium_key, solve_for_three
@@ -26,7 +26,7 @@ _QUICK_GOAL_OF_THREE = 3
 def solution_of(rules: Rules, caps: Caps | None = None, threads: int | None = None) -> Solution | Equilibrium:
     """Computed at first use, and from the cache after that."""
     solve = solve_for_two if _table_size(rules) == 2 else solve_for_three
-    return solve(rules, caps, threads)
+    return solve(rules, checked_caps(caps), threads)
 
 
 def two_player_solution(rules: Rules) -> Solution:
@@ -40,7 +40,7 @@ def two_player_solution(rules: Rules) -> Solution:
 
 def grader_of(rules: Rules, caps: Caps | None, threads: int | None, shows_progress: bool) -> Grader[Any, Any]:
     grader = GraderOfTwo if _table_size(rules) == 2 else GraderOfThree
-    return grader(rules, caps, thread_count(threads), shows_progress)
+    return grader(rules, checked_caps(caps), thread_count(threads), shows_progress)
 
 
 @dataclass(frozen=True)

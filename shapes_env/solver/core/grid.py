@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.errors import whole_number
+from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.kernels.layout import NO_GIFT
 from shapes_env.engine.outcomes import after_choices, after_rolls
 from shapes_env.game.encoding import hands_of, masks_of, observations_of
@@ -53,6 +53,12 @@ class Caps:
         """
         triangles = max(rules.prices[TRIANGLE] * rules.goal, 3)
         return cls(min(6 * rules.goal + 9, 24), triangles, 2 if rules.octagon_spent else 1)
+
+
+def checked_caps(caps: object) -> Caps | None:
+    if caps is not None and not isinstance(caps, Caps):
+        raise InputError(f"caps takes exact.Caps(circles, triangles, octagons), not {caps!r:.60}.")
+    return caps
 
 
 class Transitions(NamedTuple):

@@ -135,11 +135,22 @@ class MDP:
     def policy(self, table: ArrayLike) -> TabularPolicy:
         """The policy that plays a table of `(states,)` legal actions, or of `(states, actions)` probabilities."""
         numbers = as_numbers(table, "A table")
+        if numbers.shape not in (self.start.shape, self.masks.shape):
+            raise InputError(
+                f"A table has the shape {self.start.shape} for actions, or {self.masks.shape} for probabilities, "
+                f"not {numbers.shape}."
+            )
+        if numbers.ndim == 2 and (negative := (numbers < 0).any(axis=1)).any():
+            raise InputError(
+                f"The table's row {negative.argmax()} is {numbers[negative.argmax()].tolist()}: probabilities are at "
+                "least 0 and sum to 1. For Q-values, pass the argmax over each state's legal actions."
+            )
 
-        def from_the_table(observations: Array, masks: Array) -> Array:
+        def of_the_table(observations: Array, masks: Array) -> Array:
             return numbers
 
-        answer = ask(from_the_table, self.rules, self.observations, self.masks)
+        of_the_table.__name__ = "in the table"
+        answer = ask(of_the_table, self.rules, self.observations, self.masks)
         return TableOfStates("table", self._states.grids, answer.astype(np.uint8 if answer.ndim == 1 else np.float32))
 
 

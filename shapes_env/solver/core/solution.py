@@ -58,6 +58,8 @@ class TabularPolicy(ABC):
             raise InputError(f"An agent file's name ends in .safetensors, and {file} does not.")
         if file.exists() and not overwrite:
             raise InputError(f"{file} exists. Choose another name, or pass overwrite=True.")
+        if not file.parent.is_dir():
+            raise InputError(f"There is no folder {file.parent} to save {file.name} in.")
         grids = [{"circles": grid.circles, "triangles": grid.triangles} for grid in self.grids]
         details = {"rules": self.rules.as_dict(), "table": self.layout, "grids": grids}
         write_tensors(file, "agent", AGENT_VERSION, {"codes": self.codes}, details)

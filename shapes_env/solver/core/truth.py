@@ -92,6 +92,8 @@ class PolicyValues(Displayed):
         """`(n, players)` expected rewards, the policy's first. A finished game has its result."""
         observations, players = checked_observations(self.rules, observations), self.rules.num_players
         has_won = hands_of(observations)[:, :, SQUARE] >= self.rules.goal
+        if (has_won.sum(axis=1) > 1).any():
+            raise InputError(f"Two hands cannot hold {self.rules.goal} squares: the game ends with the first.")
         values = np.where(has_won, 1, -1 / (players - 1))
         for rows in self._unfinished(observations):
             values[rows] = self._exact(observations[rows], lambda game, positions: game.values(positions))
@@ -113,8 +115,8 @@ class PolicyValues(Displayed):
     def visits(self) -> tuple[Array, Array]:
         """The positions in which the policy decides, and how often each arises in one game, with seats rotating.
 
-        The counts are not discounted. One at a cap includes the larger hands. Positions whose values are not exact are
-        left out, unless together they are over 1 in 10,000 decisions.
+        The counts are not discounted. One at a cap includes the larger hands, and those under 1e-9 are left out. So are
+        positions whose values are not exact, if together they are under 1 in 10,000 decisions.
         """
         observations, counts = map(np.concatenate, zip(*self._count_visits(), strict=True))
         is_listed, allowed = np.ones(len(counts), np.bool_), _NEGLIGIBLE_SHARE * counts.sum()

@@ -76,7 +76,7 @@ def test_an_opponents_illegal_action_raises():
     ("settings", "message"),
     [
         ({"opponent": "tradr"}, "Did you mean 'trader'"),
-        ({"opponent": ["trader"], "num_players": 3}, "list 2 opponents"),
+        ({"opponent": ["trader"], "num_players": 3}, "one for each other seat: 2 with"),
         ({"opponent": "optimal", "num_players": 3}, "too large"),
         ({"oponent": "roller"}, "unexpected keyword argument 'oponent'. Did you mean 'opponent'"),
         ({"gaol": 3}, "Did you mean 'goal'"),

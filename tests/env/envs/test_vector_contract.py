@@ -238,7 +238,7 @@ def test_the_single_environment_takes_a_new_opponent_at_its_next_reset():
     env = gymnasium.make(ID, seat=0)
     env.reset(options=TELLING)
     env.set_wrapper_attr("opponent", "roller")
-    with pytest.raises(InputError, match="list 1 opponents"):
+    with pytest.raises(InputError, match="one for each other seat: 1 with"):
         env.unwrapped.opponent = ["greedy", "greedy"]
     assert (env.unwrapped.opponent, env.step(0)[0][6]) == ("roller", 1)
     env.reset(options=TELLING)

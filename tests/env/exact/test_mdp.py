@@ -75,6 +75,24 @@ def test_a_table_of_illegal_actions_or_of_q_values_is_refused(mdp):
     for table, cause in ((np.ones(len(mdp.start)), "cannot exchange"), (mdp.rewards, "sum to 1"), ([0, 0], "shape")):
         with pytest.raises(InputError, match=cause):
             mdp.policy(table)
+    with pytest.raises(InputError, match=r"probability 0\.25: mask"):
+        mdp.policy(np.full(mdp.masks.shape, 0.25))
+
+
+@pytest.mark.parametrize("function", [exact.mdp, exact.score, exact.policy_values])
+def test_caps_as_a_tuple_are_refused(function):
+    with pytest.raises(InputError, match=r"exact\.Caps"):
+        function("trader", goal=2, caps=(10, 5, 1))
+
+
+def test_a_table_is_not_saved_into_a_missing_folder(tmp_path):
+    with pytest.raises(InputError, match="no folder"):
+        exact.exploitability("greedy", goal=2).best_response.save(tmp_path / "new" / "response.safetensors")
+
+
+def test_a_position_with_two_winners_has_no_value():
+    with pytest.raises(InputError, match="Two hands cannot hold 2 squares"):
+        exact.policy_values("trader", "greedy", goal=2).values([[0, 0, 2, 0, 0, 0, 2, 0]])
 
 
 TABLES = {
