@@ -76,13 +76,13 @@ def perfect_play(solution: Solution, turns: int = _PERFECT_TURNS) -> PerfectPlay
     )
 
 
-def built_in_scores(solution: Solution, turns: int = _TURNS_A_BUILT_IN) -> dict[str, QuickGrade]:
+def built_in_scores(solution: Solution, turns: int = _TURNS_A_BUILT_IN, seed: int = 0) -> dict[str, QuickGrade]:
     """Each built-in player's quick grade, from about so many turns."""
     scores = {}
     for name in COMPILED:
         player = BuiltIn(name, solution.rules)
         games = affordable_games(solution.rules, [player, solution.policy], turns)
-        scores[name] = grade_games(games_against_optimal(player, solution, games, 0, light=True), solution)
+        scores[name] = grade_games(games_against_optimal(player, solution, games, seed, light=True), solution)
     return scores
 
 

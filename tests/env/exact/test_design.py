@@ -31,6 +31,11 @@ def test_the_share_of_octagon_buyers_is_that_of_games_played_one_by_one():
 
 @pytest.mark.slow
 def test_the_built_ins_intervals_hold_their_exact_scores():
-    for name, grade in built_in_scores(exact.solve(goal=2), 100_000).items():
-        low, high = grade.interval
-        assert low <= exact.score(name, goal=2).score <= high < low + 0.04
+    samples = [built_in_scores(exact.solve(goal=2), 100_000, seed) for seed in range(40)]
+    for name in samples[0]:
+        true = exact.score(name, goal=2).score
+        lows, highs = np.transpose([sample[name].interval for sample in samples])
+        assert ((lows <= true) & (true <= highs)).sum() >= 35  # a 95% interval fails this once in 70 times
+        assert (highs < lows + 0.04).all()
+        scores = [sample[name].score_vs_optimal for sample in samples]
+        assert np.mean(scores) == pytest.approx(true, abs=3 * np.std(scores) / np.sqrt(len(scores)))

@@ -13,7 +13,7 @@ def test_the_findings_agree_with_the_solution_position_by_position(tmp_path):
     solution = exact.solve(goal=4, caps=exact.Caps(3, 3, 1))
     findings = draw_strategy(solution, tmp_path / "charts")
     hands = list(product(range(4), range(4), range(4), range(2)))
-    values = [solution.action_values(me, other) for me, other in product(hands, hands) if me[2] >= 3]
+    values = [solution.estimates.action_values(me, other) for me, other in product(hands, hands) if me[2] >= 3]
     gains = [each.pop(3) - max(each.values()) for each in values]
     assert findings["positions_where_an_octagon_can_be_bought"] == len(gains)
     assert findings["largest_gain_from_an_octagon"] == pytest.approx(max(gains), abs=1e-6)
