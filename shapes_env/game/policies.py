@@ -143,8 +143,8 @@ def ask(policy: Policy, rules: Rules, observations: Array, masks: Array) -> Arra
     allowed = given * masks
     stray = given - allowed
     if stray.max(initial=0) > _ILLEGAL_TOLERANCE:
-        error = refuse(*divmod(int(stray.argmax()), rules.num_actions))
-        raise InputError(f"{error} It has the probability {stray.max():.2g}: mask the illegal actions first.")
+        illegal = refuse(*divmod(int(stray.argmax()), rules.num_actions))
+        raise InputError(f"{illegal} It has the probability {stray.max():.2g}: mask the illegal actions first.")
     allowed /= (allowed @ ones)[:, None]
     return allowed
 
