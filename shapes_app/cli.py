@@ -1,6 +1,8 @@
 """The `shapes` command: its list of subcommands, and how it ends on an error."""
 
+import atexit
 import functools
+import gc
 import os
 import sys
 import traceback
@@ -83,6 +85,7 @@ def main() -> None:
         note_once(f"Warning: {message}")
 
     warnings.showwarning = show_warning
+    atexit.register(gc.freeze)  # or Python ends by searching all of torch's objects for garbage
     try:
         with explaining_missing_libraries():
             app(prog_name="shapes")

@@ -1,7 +1,7 @@
 """`shapes train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,6 @@ from shapes_env.base.display import Table
 from shapes_env.base.errors import InputError, require_installed, whole_number
 from shapes_env.base.option_kinds import key_values
 from shapes_env.base.shell import command_line
-
-if TYPE_CHECKING:
-    from shapes_training import Run
 
 
 def train(
@@ -47,10 +44,11 @@ def train(
     if resume is not None and (config, out, seeds) != (None, None, None):
         raise InputError("--resume takes the config and the folder from the run. Give only --set with it.")
     require_installed("torch")
-    from shapes_training.results.run_folder import holds_seeds
+    from shapes_training.results.run_folder import Run, holds_seeds
     from shapes_training.runs import start
     from shapes_training.runs.seeds import resume_seeds, train_seeds
     from shapes_training.runs.stopping import Interrupted
+    from shapes_training.runs.summary import summarise
 
     resume = resume and expanded(resume)
     several = seeds is not None or (resume is not None and holds_seeds(resume))
@@ -62,29 +60,29 @@ def train(
     try:
         with results_only():
             if resume is not None and several:
-                runs = resume_seeds(resume, overrides, at_once)
+                results = list(map(summarise, resume_seeds(resume, overrides, at_once)))
             elif resume is not None:
-                new_rows: list[object] = []
-                runs = [start.resume(resume, overrides=overrides, on_row=new_rows.append)]
-                if not new_rows:
+                steps_before = Run.open(resume).agent_steps
+                run = start.resume(resume, overrides=overrides)
+                if run.agent_steps == steps_before:
                     note("The run had no steps left. To train on, raise them with --set total_steps=N.")
+                results = [summarise(run)]
             elif seeds is not None:
-                runs = train_seeds(config or "default", seeds, out, overrides, at_once)
+                results = list(map(summarise, train_seeds(config or "default", seeds, out, overrides, at_once)))
             else:
-                runs = [start.train(config or "default", out, overrides=overrides)]
+                with start.training(config or "default", out, overrides) as run:
+                    results = [summarise(run)]
     except Interrupted as stop:
         stopped = "Stopped and saved" if stop.saved else "Stopped"
         note(f"{stopped}. Go on with: {command_line('shapes', 'train', '--resume', stop.folder)}")
         raise typer.Exit(128 + stop.signal_number) from None
-    _show_runs(runs, several, json)
+    _show_runs(results, several, json)
 
 
-def _show_runs(runs: list["Run"], with_spread: bool, as_json: bool) -> None:
+def _show_runs(results: list[dict[str, Any]], with_spread: bool, as_json: bool) -> None:
     from shapes_training.evaluation.matches import matches_table
-    from shapes_training.runs.summary import spread, summarise
+    from shapes_training.runs.summary import spread
 
-    with results_only():
-        results = [summarise(run) for run in runs]
     if as_json:
         show_json({"runs": results, "spread": spread(results)} if with_spread else results[0])
         return

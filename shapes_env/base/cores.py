@@ -15,10 +15,19 @@ Result = TypeVar("Result")
 _cpu_limit = cache(proclimits.get_cpu_limit)  # it reads several files, and networks ask at every call
 
 
+_share: int | None = None
+
+
 def usable_cores() -> int:
-    """Those that the process may run on, or fewer where its container or job has a quota."""
+    """Those that the process may run on, or fewer where its container or job has a quota, or it has taken a share."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, math.ceil(_cpu_limit() or cores))
+    return min(cores, math.ceil(_cpu_limit() or cores), _share or cores)
+
+
+def take_share(cores: int) -> None:
+    """From now on this process, which is one of several workers, starts no more threads or helpers than fill these."""
+    global _share
+    _share = cores
 
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

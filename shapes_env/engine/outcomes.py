@@ -132,6 +132,12 @@ def action_values(rules: Rules, observations: Array, value: ValueFunction, masks
     return values
 
 
+def compile_look_ahead(rules: Rules) -> None:
+    """Have this module's kernels compiled, and so in the cache for other processes."""
+    opening = np.zeros((1, rules.observation_size), np.float32)
+    action_values(rules, opening, lambda reached: np.zeros((len(reached), rules.num_players)))
+
+
 def judge_rolls(
     rules: Rules, observations: Array, throws: Array, value: ValueFunction, sample: np.random.Generator | None = None
 ) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ Layer = tuple[Array, Array]
 """A weight, `(outputs, inputs)`, and a bias."""
 
 ACTIVATIONS = ("silu", "relu", "tanh")
-_SILU, _RELU, _TANH = range(3)
+SILU, RELU, TANH = range(3)
 
 _ROWS_AT_ONCE = 8 * TILE_ROWS
 """Few enough to stay in the nearest cache."""
@@ -68,7 +68,7 @@ def compile_network(
     features: Layer, layers: tuple[Layer, ...], activation: str, ends_in_logits: bool = False
 ) -> Forward:
     """Raises ValueError unless each feature's weights are a multiple of a row of small whole numbers."""
-    measures, bounds, blocks = _feature_values(features[0].tobytes(), features[1].tobytes())
+    measures, bounds, blocks = feature_values(features[0].tobytes(), features[1].tobytes())
     (weight, bias), *later = layers
     widths = [padded(len(bias)) for _, bias in layers]
     lookup = _aligned_zeros(bounds[-1], widths[0])
@@ -104,7 +104,7 @@ def _aligned_zeros(*shape: int) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _feature_values(weight_bytes: bytes, bias_bytes: bytes) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+def feature_values(weight_bytes: bytes, bias_bytes: bytes) -> tuple[Array, Array, list[tuple[Array, Array]]]:
     """The measures, where each starts in the look-up, and for each its features and what they are at each value.
 
     A measure's values go up to where nothing changes.
@@ -139,7 +139,7 @@ def _clip(x: float32, low: float32, high: float32) -> float32:
 
 
 @inlined_with_fma
-def _exp_plus(x: float32, term: float32) -> float32:
+def exp_plus(x: float32, term: float32) -> float32:
     """`exp(x) + term`, to float32's precision. Unlike the C library's exp, it compiles to vector instructions."""
     power = _clip(x * float32(1 / _LN2), float32(-60), float32(60))  # exp(x) is 2 ** power
     whole = np.rint(power)
@@ -152,15 +152,15 @@ def _exp_plus(x: float32, term: float32) -> float32:
 
 @inlined
 def _activate(numbers: Array, count: int, activation: int) -> None:
-    if activation == _RELU:
+    if activation == RELU:
         for at in range(count):
             numbers[at] = numbers[at] if numbers[at] > 0 else float32(0)
-    elif activation == _SILU:
+    elif activation == SILU:
         for at in range(count):
-            numbers[at] /= _exp_plus(-numbers[at], float32(1))
+            numbers[at] /= exp_plus(-numbers[at], float32(1))
     else:
         for at in range(count):
-            numbers[at] = float32(2) / _exp_plus(float32(-2) * numbers[at], float32(1)) - float32(1)
+            numbers[at] = float32(2) / exp_plus(float32(-2) * numbers[at], float32(1)) - float32(1)
 
 
 @inlined
@@ -174,7 +174,7 @@ def _to_rewards(numbers: Array, rows: int, width: int, players: int) -> None:
         for seat in range(players):
             numbers[start + uint64(seat)] -= highest
     for at in range(rows * width):
-        numbers[at] = _exp_plus(numbers[at], float32(0))
+        numbers[at] = exp_plus(numbers[at], float32(0))
     loss = float32(1) / float32(players - 1)
     for row in range(rows):
         start, total = uint64(row * width), float32(0)

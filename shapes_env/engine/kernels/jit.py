@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from shapes_env.base.errors import InputError
+from shapes_env.base.garbage import collection_paused
 from shapes_env.engine.kernels.cache import enable_cache
 from shapes_env.engine.kernels.interrupts import interrupts_held
 
@@ -54,8 +55,8 @@ def inlined_with_fma(function: Function) -> Function:
 
 @interrupts_held()  # the first dispatcher starts LLVM
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    dispatcher = _njit(error_model="numpy", **options)(function)
-    dispatcher.compile = interrupts_held()(dispatcher.compile)
+    dispatcher = _njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    dispatcher.compile = interrupts_held()(collection_paused()(dispatcher.compile))
     return dispatcher
 
 

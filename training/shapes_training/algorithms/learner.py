@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -140,7 +139,7 @@ class Learner(ABC):
         seed_globals(np.random.SeedSequence([self.config.seed, self.steps, 1]), self.config.device)
 
     def _copy_weights(self) -> Agent:
-        self._current = replace(self.policy.to_agent(), threaded=self.config.threads > 1)
+        self._current = self.policy.to_agent()
         return self._current
 
     def state(self) -> tuple[dict[str, Array], dict[str, Any]]:

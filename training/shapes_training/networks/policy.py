@@ -19,6 +19,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import HAND_SIZE
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.config.settings import NetworkConfig
+from shapes_training.networks.backprop import both_networks
 from shapes_training.networks.soap import Soap
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU, "tanh": nn.Tanh}
@@ -57,7 +58,7 @@ class ShapesFeatures(BaseFeaturesExtractor):
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         """From `(n, observation_size)` counts, not scaled, to `(n, features_dim)` numbers from 0 to 1."""
-        return nn.functional.linear(observations, self.weight, self.bias).clamp(0, 1)
+        return nn.functional.linear(observations, self.weight, self.bias).clamp_(0, 1)
 
 
 class EverySeatPolicy(MaskableActorCriticPolicy):
@@ -79,6 +80,10 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
     def outputs(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The actor's unmasked logits, and `(n, players)` values that start with the mover's."""
 
+    def outputs_to_learn(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The same for a gradient step, whose observations are whole counts."""
+        return self.outputs(rules, observations)
+
     @abstractmethod
     def to_agent(self) -> Agent:
         """A copy of the present weights, for the main game."""
@@ -95,7 +100,7 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
             return super().evaluate_actions(obs, actions, action_masks)
         parts = []
         for (rules, observations), played, masks in zip(obs, actions.chunk(len(obs)), action_masks, strict=True):
-            logits, values = self.outputs(rules, observations)
+            logits, values = self.outputs_to_learn(rules, observations)
             # Actions go first, since torch is slow along a short last axis.
             log_probs = logits.T.contiguous().masked_fill(masks.T == 0, ILLEGAL).log_softmax(dim=0)
             entropies = -(log_probs.exp() * log_probs).sum(dim=0)
@@ -150,6 +155,12 @@ class ShapesPolicy(EverySeatPolicy):
     def outputs(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         for_actor, for_critic = self.mlp_extractor(self.features_extractor(observations))
         return self.action_net(for_actor), nn.functional.linear(for_critic, *self._value_head())
+
+    def outputs_to_learn(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        if not observations.is_cpu:
+            return self.outputs(rules, observations)
+        (features,), actor, critic = self._stacks()
+        return both_networks(observations, features, actor, [*critic, self._value_head()], self.network.activation)
 
     def _stacks(self) -> list[list[tuple[torch.Tensor, torch.Tensor]]]:
         """The feature layer, the actor's layers, and the critic's hidden layers."""

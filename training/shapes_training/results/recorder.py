@@ -42,20 +42,16 @@ _ELSEWHERE = "To record this learner, choose another folder."
 
 
 class Monitor:
-    """What a row says about a policy. Nothing here feeds back into training.
-
-    Making it solves the game if need be, so that one that is too large is refused before any learning.
-    """
+    """What a row says about a policy. Nothing here feeds back into training."""
 
     def __init__(self, settings: MonitorConfig, rules: Rules, max_cycles: int | None, opponent: Policy) -> None:
         self._settings, self._rules, self._max_cycles, self._opponent = settings, rules, max_cycles, opponent
         if settings.quick_grade and rules.num_players != 2:
             raise InputError(f"The quick grade is for two players, not {rules.num_players}.")
-        if settings.exploitability and rules.num_players > 2:
-            if refusal := solvability(rules).refusal:
-                raise InputError(refusal)
-        elif settings.quick_grade or settings.exploitability:
-            exact.solve(**rules.as_dict())
+        if settings.exploitability and rules.num_players > 2 and (refusal := solvability(rules).refusal):
+            raise InputError(refusal)
+        self.needs_solution = rules.num_players == 2 and (settings.quick_grade or settings.exploitability)
+        """Solving first refuses a game that is too large before any learning."""
 
     def measure(self, policy: Policy) -> Row:
         """The seed is fixed and no row depends on another, so curves show the policy's change and nothing else."""
@@ -126,6 +122,8 @@ class Recorder:
         self._monitor = Monitor(
             validated(MonitorConfig, wanted, lambda _: "Recorder"), self.rules, max_cycles, opponent
         )
+        if self._monitor.needs_solution:
+            exact.solve(**self.rules.as_dict())
         about = {
             "format": "recording",
             "version": RECORDING_VERSION,

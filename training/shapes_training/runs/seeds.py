@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from shapes_env.base.cores import take_share, usable_cores
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.base.files import write_atomically
 from shapes_env.base.progress import progress
@@ -153,7 +154,9 @@ def _run_side_by_side(jobs: Sequence[Job], processes: int, folder: Path) -> None
     context = multiprocessing.get_context("spawn")
     stop, shares_done = context.RawValue("b", 0), context.RawArray("d", len(jobs))
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(processes, context, _begin_worker, (stop, shares_done))
+    pool = ProcessPoolExecutor(
+        processes, context, _begin_worker, (stop, shares_done, max(1, usable_cores() // processes))
+    )
     try:
         with deferred_signals() as signals, progress(f"Training {len(jobs)} seeds") as on_progress:
             futures = [pool.submit(_work, job, number) for number, job in enumerate(jobs)]
@@ -179,9 +182,10 @@ def _run_side_by_side(jobs: Sequence[Job], processes: int, folder: Path) -> None
             warnings.warn(message, stacklevel=1)
 
 
-def _begin_worker(stop: Any, shares_done: Any) -> None:
+def _begin_worker(stop: Any, shares_done: Any, cores: int) -> None:
     global _stop, _shares_done
     _stop, _shares_done = stop, shares_done
+    take_share(cores)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # between runs; the parent gets Ctrl-C too, and says stop
     sys.stdout = sys.stderr  # only the parent has results to print
     threading.Thread(target=_end_with_the_parent, daemon=True).start()

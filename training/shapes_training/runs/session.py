@@ -2,20 +2,20 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections import deque
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
-
-import numpy as np
-import torch
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
-from stable_baselines3.common.type_aliases import MaybeCallback
+from typing import Any, NamedTuple
 
 from shapes_env import __version__
 from shapes_env.agents.identity import Identity, identify, shareable_config
+from shapes_env.agents.loading import names_no_game
 from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.agent_file import write_agent
+from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.base.helper import Helper, Job
 from shapes_env.base.progress import progress
 from shapes_env.base.tensor_file import read_tensors, write_tensors
 from shapes_training.algorithms.learner import DivergedError, Learner
@@ -34,76 +34,45 @@ from shapes_training.results.run_folder import (
     write_metrics,
 )
 from shapes_training.results.tensorboard_events import add_to_curves, rewrite_curves
+from shapes_training.runs.ahead import solve_ahead
 from shapes_training.runs.best import keep_if_best
+from shapes_training.runs.hooks import Hooks
 from shapes_training.runs.opponents import NamedAgents
 from shapes_training.runs.stopping import Interrupted, deferred_signals
 
-_HARMLESS = ("stable_baselines3", "shapes_training")
-"""The packages whose callbacks only watch."""
+_MOST_WAITING_BYTES = 20e6
+"""Learning runs ahead of the measuring until the states that wait for their rows take this much memory."""
 
 
-class Hooks(CallbackList):
-    """The caller's code that a run calls, and whether any of it has asked to stop.
+class _State(NamedTuple):
+    """A copy of the learner between two updates."""
 
-    To SB3 it never says stop: the update under way is finished, so that the run resumes as if it had not stopped.
-    """
-
-    def __init__(
-        self,
-        on_row: Callable[[Row], object] | None,
-        on_agent: Callable[[Row, Agent], object] | None,
-        callback: MaybeCallback,
-    ) -> None:
-        listed = [] if callback is None else callback if isinstance(callback, list | tuple) else [callback]
-        super().__init__([_as_callback(each) for each in listed])
-        self.may_change_learning = any(_package_of(each) not in _HARMLESS for each in listed)
-        for name, hook in (("on_row", on_row), ("on_agent", on_agent)):
-            if hook is not None and not callable(hook):
-                raise InputError(f"{name} must be a function, not {hook!r:.60}.")
-        self._on_row, self._on_agent = on_row, on_agent
-        self.stopped = False
-
-    def _on_step(self) -> bool:
-        self.stopped |= not super()._on_step()
-        return True
-
-    def show(self, row: Row, agent: Agent) -> None:
-        if self._on_row is not None:
-            self.stopped |= _is_true(self._on_row(dict(row)))
-        if self._on_agent is not None:
-            self.stopped |= _is_true(self._on_agent(dict(row), agent))
+    steps: int
+    seconds: float
+    agent: Agent
+    tensors: dict[str, Array]
+    details: dict[str, Any]
 
 
-def _is_true(answer: object) -> bool:
-    """A hook such as `lambda row: file.write(...)` returns something without meaning to stop the run."""
-    if isinstance(answer, torch.Tensor):
-        return answer.dtype == torch.bool and bool(answer)
-    if hasattr(answer, "__array__"):
-        return np.asarray(answer).dtype == bool and bool(answer)
-    return answer is True
-
-
-def _package_of(callback: object) -> str:
-    return str(getattr(callback, "__module__", "")).partition(".")[0]
-
-
-def _as_callback(given: object) -> BaseCallback:
-    if isinstance(given, BaseCallback):
-        return given
-    if callable(given) and not isinstance(given, type):
-        return ConvertCallback(given)
-    raise InputError(f"callback takes Stable-Baselines3 callbacks, or a list of them, not {given!r:.60}.")
+class _WaitingRow(NamedTuple):
+    state: _State
+    statistics: dict[str, float]
+    measuring: Job[Row]
 
 
 class Session:
     """Making it reads the checkpoint, if there is one, and writes nothing."""
 
-    def __init__(self, config: Config, run: Run, agents: NamedAgents, initial_agent: Agent | None) -> None:
-        self.config, self.run = config, run
+    def __init__(
+        self, config: Config, run: Run, agents: NamedAgents, initial_agent: Agent | None, helper: Helper
+    ) -> None:
+        """The helper measures each row while learning goes on."""
+        self.config, self.run, self._helper = config, run, helper
         self.rows: list[Row] = []
         self.opponents: list[Identity] = []
         """One for each row."""
         self._agents, self._initial_agent = agents, initial_agent
+        self._waiting: deque[_WaitingRow] = deque()
         self.seconds = 0.0
         """Spent on updates: measuring and saving are not counted."""
         self._saved: tuple[int, int] | None = None
@@ -116,6 +85,8 @@ class Session:
         self._resumed_at = len(self.rows)
         measures = config.monitor.model_copy(update={"quick_grade": config.has_quick_grade})
         self._monitor = Monitor(measures, config.game.rules, config.game.match_cycles, agents.eval_opponent)
+        if self._monitor.needs_solution:
+            solve_ahead(helper, config.game.rules)
 
     def fingerprints(self) -> dict[str, str]:
         """By config key, of the files and functions that the run learns from. Their names do not say how they play."""
@@ -139,7 +110,7 @@ class Session:
         write_metrics(self.run, self.rows, self.opponents)
         rewrite_curves(self.run, self.rows)
         if self.rows and self.rows[-1]["steps"] == learner.steps:  # it may have died just after that checkpoint
-            self._keep_if_best()
+            self._keep_if_best(self._agent())
         self._last_save = time.monotonic()
         with (
             deferred_signals() as signals,
@@ -148,26 +119,32 @@ class Session:
         ):
             learner.begin(hooks)
             while learner.steps < config.total_steps and not (signals or hooks.stopped):
-                if time.monotonic() - self._last_save >= config.checkpoint_seconds:
-                    self._save()
-                statistics = self._update()
+                # A checkpoint holds every row up to its steps, so none is written ahead of a row that waits.
+                if time.monotonic() - self._last_save >= config.checkpoint_seconds and not self._waiting:
+                    self._save(self._state())
+                statistics = self._update(hooks)
                 is_due = learner.steps % config.monitor.every < config.learning.rollout
                 if is_due or learner.steps >= config.total_steps:
-                    self._add_row(statistics)
-                    hooks.show(self.rows[-1], self._agent())
+                    self._begin_row(statistics)
+                self._add_rows(hooks, wait=False)
                 on_progress(min(1, learner.steps / config.total_steps), self._status())
+            if self._waiting:
+                on_progress(min(1, learner.steps / config.total_steps), "waiting for the last rows")
+            self._add_rows(hooks, wait=True)
             if learner.steps >= config.total_steps and (not self.rows or self.rows[-1]["steps"] < learner.steps):
-                self._add_row({})  # `total_steps` was lowered to the steps already done
-            self._save()
+                self._begin_row({})  # `total_steps` was lowered to the steps already done
+                self._add_row(self._waiting.pop())
+            self._save(self._state())
             hooks.on_training_end()
         if signals:
             raise Interrupted(self.run.path, signals[0])
 
-    def _update(self) -> dict[str, float]:
+    def _update(self, hooks: Hooks) -> dict[str, float]:
         started = time.perf_counter()
         try:
             statistics = self.learner.update()
         except DivergedError as error:
+            self._add_rows(hooks, wait=True)
             kept = f"{self.run.checkpoint_file} is the last good checkpoint"
             kept = kept if self.run.checkpoint_file.exists() else "It had no checkpoint yet"
             raise DivergedError(f"{error} {kept}. Try a lower {self.config.algorithm}.learning_rate.") from None
@@ -183,38 +160,57 @@ class Session:
             status += f", exploitable by {row['exploitability']:.5f}" if "exploitability" in row else ""
         return status
 
-    def _add_row(self, statistics: dict[str, float]) -> None:
+    def _begin_row(self, statistics: dict[str, float]) -> None:
+        state = self._state()
+        measure = partial(self._monitor.measure, replace(state.agent))
+        is_ours = names_no_game(self.config.monitor.against)  # the caller's own code runs in the caller's process
+        measuring = self._helper.submit(measure) if is_ours else Job(measure)
+        self._waiting.append(_WaitingRow(state, statistics, measuring))
+
+    def _add_rows(self, hooks: Hooks, wait: bool) -> None:
+        """Those that have been measured, in order. To `wait` is to add them all."""
+        while self._waiting:
+            held = sum(array.nbytes for each in self._waiting for array in each.state.tensors.values())
+            if self._waiting[0].measuring.is_under_way and not wait and held <= _MOST_WAITING_BYTES:
+                return
+            self._add_row(row := self._waiting.popleft())
+            hooks.show(self.rows[-1], row.state.agent)
+
+    def _add_row(self, row: _WaitingRow) -> None:
         """Whoever sees a row finds its agent and its checkpoint in the folder already."""
-        steps, agent = self.learner.steps, self._agent()
-        measured = self._monitor.measure(agent)
-        self.rows.append({"steps": steps, "seconds": round(self.seconds, 3)} | measured | statistics)
+        state, statistics, measuring = row
+        self.rows.append({"steps": state.steps, "seconds": round(state.seconds, 3)} | measuring.result() | statistics)
         self.opponents.append(self._agents.eval_identity)
         if self.config.monitor.keep_agents:
-            self.run.kept_agent_file(steps).parent.mkdir(exist_ok=True)
-            write_agent(agent, self.run.kept_agent_file(steps))
-        self._save()
-        self._keep_if_best()
+            self.run.kept_agent_file(state.steps).parent.mkdir(exist_ok=True)
+            write_agent(state.agent, self.run.kept_agent_file(state.steps))
+        self._save(state)
+        self._keep_if_best(state.agent)
         write_metrics(self.run, self.rows, self.opponents)
         add_to_curves(self.run, self.rows[-1])
 
-    def _keep_if_best(self) -> None:
+    def _keep_if_best(self, agent: Agent) -> None:
         if self.config.monitor.keep_best:
-            keep_if_best(self.run, self._agent(), self.rows, self.opponents, self._resumed_at)
+            keep_if_best(self.run, agent, self.rows, self.opponents, self._resumed_at)
 
     def _agent(self) -> Agent:
         provenance = {"config": self.config.model_dump(), "steps": self.learner.steps, "shapes_env": __version__}
-        return replace(self.learner.agent, provenance=provenance, threaded=True)
+        return replace(self.learner.agent, provenance=provenance)
 
-    def _save(self) -> None:
+    def _state(self) -> _State:
+        tensors, details = self.learner.state()
+        if sum(array.nbytes for array in tensors.values()) <= _MOST_WAITING_BYTES:  # a larger one is saved at once
+            tensors = {name: array.copy() for name, array in tensors.items()}
+        return _State(self.learner.steps, self.seconds, self._agent(), tensors, details)
+
+    def _save(self, state: _State) -> None:
         """The checkpoint goes first. The other files follow from it, and a resumed run writes them again."""
-        state = self.learner.steps, len(self.rows)
-        if state != self._saved:
-            tensors, learner = self.learner.state()
+        if (state.steps, len(self.rows)) != self._saved:
             rows = stored_rows(self.rows, self.opponents)
-            details = {"learner": learner, "rows": rows, "seconds": self.seconds, "settings": self._identity()}
-            write_tensors(self.run.checkpoint_file, "checkpoint", CHECKPOINT_VERSION, tensors, details)
-            write_agent(self._agent(), self.run.agent_file)
-        self._saved, self._last_save = state, time.monotonic()
+            details = {"learner": state.details, "rows": rows, "seconds": state.seconds, "settings": self._identity()}
+            write_tensors(self.run.checkpoint_file, "checkpoint", CHECKPOINT_VERSION, state.tensors, details)
+            write_agent(state.agent, self.run.agent_file)
+        self._saved, self._last_save = (state.steps, len(self.rows)), time.monotonic()
 
     def _restore(self) -> None:
         path = self.run.checkpoint_file

@@ -2,11 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shapes_env.base.errors import InputError
+from shapes_env.base.garbage import collection_paused
+from shapes_env.base.helper import Helper
 from shapes_env.base.shell import command_line
 from shapes_training.config.files import ConfigSource, load_config
 from shapes_training.config.settings import Config
@@ -22,6 +25,7 @@ from shapes_training.results.run_folder import (
     write_about,
     write_config,
 )
+from shapes_training.runs.ahead import compile_ahead, import_the_report, start_helper
 from shapes_training.runs.opponents import load_agents
 from shapes_training.runs.stopping import resumable
 
@@ -29,10 +33,12 @@ if TYPE_CHECKING:
     from stable_baselines3.common.type_aliases import MaybeCallback
 
     from shapes_env.agents.network import Agent
-    from shapes_training.runs.session import Hooks, Session
+    from shapes_training.runs.hooks import Hooks
+    from shapes_training.runs.session import Session
 
 OnRow: TypeAlias = Callable[[Row], object]
 OnAgent: TypeAlias = Callable[[Row, "Agent"], object]
+GivenHooks: TypeAlias = tuple[OnRow | None, OnAgent | None, "MaybeCallback"]
 
 CHANGEABLE = ("total_steps", "checkpoint_seconds", "report", "device", "threads", "monitor")
 """The settings that a resumed run may change."""
@@ -62,18 +68,31 @@ def train(
     Returns:
         The run's folder, which serves wherever an agent is named.
     """
+    with training(config, out, overrides, progress, (on_row, on_agent, callback)) as run:
+        return run
+
+
+@contextmanager
+def training(
+    config: ConfigSource,
+    out: str | os.PathLike[str] | None,
+    overrides: Mapping[str, Any] | None,
+    progress: bool = True,
+    given: GivenHooks = (None, None, None),
+) -> Iterator[Run]:
+    """As `train`. The block runs once the agent is trained, while the report is being written."""
     settings = load_config(config, overrides)
     run = Run(new_folder(config, out))
-    session = checked_session(settings, run)
-    hooks = _hooks(on_row, on_agent, callback)
-    run.path.mkdir(parents=True, exist_ok=True)
-    with locked(run):
-        require_unused(run.path)  # another run may have taken it meanwhile
-        undescribed = {UNDESCRIBED: ["callback"]} if hooks.may_change_learning else {}
-        write_about(run, {"fingerprints": session.fingerprints()} | undescribed)
-        write_config(run, session.config)
-        _finish(session, progress, hooks)
-    return run
+    with start_helper(settings, has_hooks=given != (None, None, None)) as helper:
+        session, hooks = checked_session(settings, run, helper), _hooks(given)
+        run.path.mkdir(parents=True, exist_ok=True)
+        with locked(run):
+            require_unused(run.path)  # another run may have taken it meanwhile
+            undescribed = {UNDESCRIBED: ["callback"]} if hooks.may_change_learning else {}
+            write_about(run, {"fingerprints": session.fingerprints()} | undescribed)
+            write_config(run, session.config)
+            with _finishing(session, progress, hooks, helper):
+                yield run
 
 
 def resume(
@@ -95,12 +114,13 @@ def resume(
     with locked(run):
         stored = run.config
         settings = changed_config(stored, overrides, run.path)
-        session = checked_session(settings, run)
-        hooks = _hooks(on_row, on_agent, callback)
-        if session.config != stored:
-            write_config(run, session.config)
-        _finish(session, progress, hooks)
-    return run
+        given = on_row, on_agent, callback
+        with start_helper(settings, has_hooks=given != (None, None, None)) as helper:
+            session, hooks = checked_session(settings, run, helper), _hooks(given)
+            if session.config != stored:
+                write_config(run, session.config)
+            with _finishing(session, progress, hooks, helper):
+                return run
 
 
 def changed_config(stored: Config, overrides: Mapping[str, Any] | None, folder: Path) -> Config:
@@ -127,34 +147,44 @@ def new_folder(config: ConfigSource, out: str | os.PathLike[str] | None) -> Path
     return path
 
 
-def checked_session(config: Config, run: Run) -> "Session":
+def checked_session(config: Config, run: Run, helper: Helper | None = None) -> "Session":
     """The run's next stretch, if nothing speaks against it. Nothing is written."""
     if run.agent_file.exists() and not run.checkpoint_file.exists():
         raise InputError(
             f"{run.checkpoint_file} is missing, so the run cannot resume, and starting over would replace its agent. "
             f"{start_from_advice(run)}"
         )
+    helper = helper or Helper(wanted=False)
+    compiling = compile_ahead(helper, config.game.rules)
     agents, initial_agent = load_agents(config), None
     if config.start_from is not None and not run.checkpoint_file.exists():
         from shapes_training.runs.start_from import starting_point  # numba loads only once the config has proved sound
 
         config, initial_agent = starting_point(config)
-    from shapes_training.runs.session import Session  # torch loads only once the input has proved sound
+    with collection_paused():
+        from shapes_training.runs.session import Session  # torch loads only once the input has proved sound
 
-    return Session(config, run, agents, initial_agent)
-
-
-def _hooks(on_row: OnRow | None, on_agent: OnAgent | None, callback: "MaybeCallback") -> "Hooks":
-    from shapes_training.runs.session import Hooks
-
-    return Hooks(on_row, on_agent, callback)
+    compiling.wait()
+    return Session(config, run, agents, initial_agent, helper)
 
 
-def _finish(session: "Session", progress: bool, hooks: "Hooks") -> None:
+def _hooks(given: GivenHooks) -> "Hooks":
+    from shapes_training.runs.hooks import Hooks
+
+    return Hooks(*given)
+
+
+@contextmanager
+def _finishing(session: "Session", progress: bool, hooks: "Hooks", helper: Helper) -> Iterator[None]:
     with resumable(session.run.path):
+        if session.config.report:
+            import_the_report(helper)
         session.learn(progress, hooks)
-        if session.config.report and not hooks.stopped:
-            write_run_report(session.run)
+        wants_report = session.config.report and not hooks.stopped
+        report = helper.submit(write_run_report, session.run) if wants_report else None
+        yield
+        if report is not None:
+            report.result()
 
 
 def write_run_report(run: Run) -> None:

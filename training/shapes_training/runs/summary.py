@@ -3,9 +3,7 @@
 import statistics
 from typing import Any
 
-from shapes_env.agents.loading import pretrained_for
 from shapes_env.game.messages import COMPILED
-from shapes_training.evaluation.matches import evaluate_each
 from shapes_training.results.run_folder import Run
 
 
@@ -14,6 +12,9 @@ def summarise(run: Run) -> dict[str, Any]:
 
     At a larger table `pretrained` joins them: with no solution there, the built-ins alone can rank agents wrongly.
     """
+    from shapes_env.agents.loading import pretrained_for  # numba loads only once the config has proved sound
+    from shapes_training.evaluation.matches import evaluate_each
+
     config, rules = run.config, run.config.game.rules
     # Solving a game for the sake of this table would take longer than a small run does.
     adjust = config.has_quick_grade or rules.num_players > 2

@@ -171,7 +171,7 @@ class Leagues:
         return current
 
     def _as_opponent(self, agent: Agent) -> Agent:
-        return replace(agent, sample=self._config.league.sample, threaded=self._config.threads > 1)
+        return replace(agent, sample=self._config.league.sample)
 
     def state(self) -> tuple[dict[str, dict[str, Array]], dict[str, Any]]:
         """Groups of tensors, and JSON."""

@@ -12,6 +12,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from shapes_env.base.cores import take_share
 from shapes_env.base.errors import InputError
 from shapes_training.config.settings import Config
 from shapes_training.results.run_folder import Run, locked
@@ -47,6 +48,7 @@ class ShapesTrainable(tune.Trainable):
 
         if self.is_failing:
             raise RuntimeError("The last step failed.")
+        take_share(self.config["resources"]["CPU"])
         folder, working_folder = Path(self.config["sweep"]), Path(self.config["working_folder"])
         seeds, node = self.config["seeds"], ray.get_runtime_context().get_node_id()[:8]
         if not (folder / PLAN_FILE).exists():
