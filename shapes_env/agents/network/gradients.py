@@ -1,4 +1,4 @@
-"""The compiled parts of a gradient step: the first layer as sums of rows, and the activations with their slopes."""
+"""The compiled parts of a gradient step: the first layer as sums of rows, the activations, and the masked softmax."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -35,11 +35,8 @@ def factored_features(weight: Array, bias: Array, observations: Array) -> tuple[
     """
     measures, bounds, by_value = _by_value(weight.tobytes(), bias.tobytes())
     found = np.minimum(measures @ observations.T + bounds[:-1], bounds[1:] - 1).T.astype(np.uint32, order="C")
-    return Sparse(*_ones(*found.shape, found.ravel()), (len(found), by_value.shape[0])), by_value
-
-
-def _ones(rows: int, in_a_row: int, columns: Array) -> tuple[Array, Array, Array]:
-    return np.arange(rows, dtype=np.uint32).repeat(in_a_row), columns, np.ones(len(columns), np.float32)
+    rows = np.arange(len(found), dtype=np.uint32).repeat(len(measures))
+    return Sparse(rows, found.ravel(), np.ones(found.size, np.float32), (len(found), by_value.shape[0])), by_value
 
 
 @lru_cache(maxsize=4)
@@ -77,3 +74,42 @@ def activate(numbers: Array, slopes: Array, activation: int) -> None:
         for at in range(len(numbers)):
             numbers[at] = float32(2) / exp_plus(float32(-2) * numbers[at], one) - one
             slopes[at] = one - numbers[at] * numbers[at]
+
+
+@borrowing_kernel
+def judge(
+    logits: Array, masks: Array, actions: Array, probabilities: Array, log_probs: Array, entropies: Array
+) -> None:
+    """The masked softmax, with the actions' log probabilities and the entropies. `logits` become log probabilities."""
+    for row in range(len(logits)):
+        highest, total, entropy = float32(-np.inf), float32(0), float32(0)
+        for action in range(logits.shape[1]):
+            highest = max(highest, logits[row, action]) if masks[row, action] else highest
+        for action in range(logits.shape[1]):
+            logits[row, action] -= highest
+            probabilities[row, action] = exp_plus(logits[row, action], float32(0)) if masks[row, action] else 0
+            total += probabilities[row, action]
+        scale, shift = float32(1) / total, np.log(total)
+        for action in range(logits.shape[1]):
+            logits[row, action] -= shift
+            probabilities[row, action] *= scale
+            entropy -= probabilities[row, action] * logits[row, action]
+        log_probs[row], entropies[row] = logits[row, actions[row]], entropy
+
+
+@borrowing_kernel
+def logit_gradients(
+    logits: Array,
+    actions: Array,
+    probabilities: Array,
+    entropies: Array,
+    of_log_probs: Array,
+    of_entropies: Array,
+    of_logits: Array,
+) -> None:
+    """Write `of_logits`, from what `judge` left and the gradients of its results."""
+    for row in range(len(logits)):
+        for action in range(logits.shape[1]):
+            surprise = logits[row, action] + entropies[row]
+            of_logits[row, action] = -probabilities[row, action] * (of_log_probs[row] + of_entropies[row] * surprise)
+        of_logits[row, actions[row]] += of_log_probs[row]

@@ -33,7 +33,7 @@ def test_soap_leaves_what_mps_lacks_to_the_cpu():
         weight.grad = torch.empty(4, 3, device="meta")
         optimizer = Soap([weight], lr=0.1)
         optimizer.step()
-        optimizer.state[weight]["step"] = torch.tensor(19.0)  # the next one turns the bases
+        optimizer.state[weight]["step"] = torch.tensor(29.0)  # the next one turns the bases
         optimizer.step()
     assert calls.seen == {(torch.linalg.eigh, "cpu"), (torch.linalg.qr, "cpu"), (torch.float64, "cpu")}
 

@@ -94,17 +94,21 @@ class EverySeatBuffer(MaskableRolloutBuffer):
             each.values[..., 0], each.returns[..., 0] = own_values, own_returns
         values, returns = [each.values for each in self._estimates], [each.returns for each in self._estimates]
 
-        def taken(steps: Array, rows: Array) -> torch.Tensor:
+        rows = order.reshape(-1, batch_size // len(rollouts) if batch_size else size)
+
+        def batches(steps: Array) -> torch.Tensor:
+            """`(batches, rows, ...)`"""
             return torch.from_numpy(steps.reshape(-1, *steps.shape[2:]).take(rows, axis=0)).to(self.device)
 
-        for rows in order.reshape(-1, batch_size // len(rollouts) if batch_size else size):
-            observations: Any = [(each.rules, taken(each.observations, rows)) for each in rollouts]
-            masks: Any = [taken(each.masks, rows) for each in rollouts]
-            numbers = [
-                torch.cat([taken(part, rows).flatten() for part in column])
-                for column in (actions, values, log_probs, advantages, returns)
-            ]
-            yield MaskableRolloutBufferSamples._make((observations, *numbers, masks))
+        observations = zip(*(batches(each.observations) for each in rollouts), strict=True)
+        masks = zip(*(batches(each.masks) for each in rollouts), strict=True)
+        numbers = [
+            torch.cat([batches(part).flatten(1) for part in column], dim=1)
+            for column in (actions, values, log_probs, advantages, returns)
+        ]
+        for seen, *rest in zip(observations, *numbers, masks, strict=True):
+            games: Any = [(each.rules, own) for each, own in zip(rollouts, seen, strict=True)]
+            yield MaskableRolloutBufferSamples._make((games, *rest))
 
 
 class PPOLearner(Learner):

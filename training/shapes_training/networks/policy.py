@@ -19,7 +19,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import HAND_SIZE
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.config.settings import NetworkConfig
-from shapes_training.networks.backprop import both_networks
+from shapes_training.networks.backprop import evaluate_by_hand
 from shapes_training.networks.soap import Soap
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU, "tanh": nn.Tanh}
@@ -80,10 +80,6 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
     def outputs(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The actor's unmasked logits, and `(n, players)` values that start with the mover's."""
 
-    def outputs_to_learn(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The same for a gradient step, whose observations are whole counts."""
-        return self.outputs(rules, observations)
-
     @abstractmethod
     def to_agent(self) -> Agent:
         """A copy of the present weights, for the main game."""
@@ -98,15 +94,19 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
         """Values, log probabilities and entropies. A stock buffer's batch gets the mover's values only."""
         if isinstance(obs, torch.Tensor):
             return super().evaluate_actions(obs, actions, action_masks)
-        parts = []
-        for (rules, observations), played, masks in zip(obs, actions.chunk(len(obs)), action_masks, strict=True):
-            logits, values = self.outputs_to_learn(rules, observations)
-            # Actions go first, since torch is slow along a short last axis.
-            log_probs = logits.T.contiguous().masked_fill(masks.T == 0, ILLEGAL).log_softmax(dim=0)
-            entropies = -(log_probs.exp() * log_probs).sum(dim=0)
-            parts.append((values.flatten(), log_probs.gather(0, played[None])[0], entropies))
-        values, log_probs, entropies = (torch.cat(column) for column in zip(*parts, strict=True))
+        games = zip(obs, actions.chunk(len(obs)), action_masks, strict=True)
+        parts = [self.evaluate_game(*game, played, masks) for game, played, masks in games]
+        values, log_probs, entropies = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
         return values, log_probs, entropies
+
+    def evaluate_game(
+        self, rules: Rules, observations: torch.Tensor, actions: torch.Tensor, masks: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """The same for one game's part of a batch."""
+        logits, values = self.outputs(rules, observations)
+        # Actions go first, since torch is slow along a short last axis.
+        log_probs = logits.T.contiguous().masked_fill(masks.T == 0, ILLEGAL).log_softmax(dim=0)
+        return values.flatten(), log_probs.gather(0, actions[None])[0], -(log_probs.exp() * log_probs).sum(dim=0)
 
 
 class ShapesPolicy(EverySeatPolicy):
@@ -156,11 +156,14 @@ class ShapesPolicy(EverySeatPolicy):
         for_actor, for_critic = self.mlp_extractor(self.features_extractor(observations))
         return self.action_net(for_actor), nn.functional.linear(for_critic, *self._value_head())
 
-    def outputs_to_learn(self, rules: Rules, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def evaluate_game(
+        self, rules: Rules, observations: torch.Tensor, actions: torch.Tensor, masks: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         if not observations.is_cpu:
-            return self.outputs(rules, observations)
+            return super().evaluate_game(rules, observations, actions, masks)
         (features,), actor, critic = self._stacks()
-        return both_networks(observations, features, actor, [*critic, self._value_head()], self.network.activation)
+        critic.append(self._value_head())
+        return evaluate_by_hand(observations, actions, masks, features, actor, critic, self.network.activation)
 
     def _stacks(self) -> list[list[tuple[torch.Tensor, torch.Tensor]]]:
         """The feature layer, the actor's layers, and the critic's hidden layers."""

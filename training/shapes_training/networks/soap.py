@@ -5,16 +5,17 @@ the others. Turning to the eigenbasis evens them out, at little cost for layers 
 """
 
 import inspect
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
 
 _MOMENTUM = 0.9
 _MEMORY = 0.99
-_STEPS_BETWEEN_SAMPLES = 4
+_STEPS_BETWEEN_SAMPLES = 2
 """Of the covariances, which change slowly."""
-_STEPS_BETWEEN_TURNS = 40
+_STEPS_BETWEEN_TURNS = 30
 _EPSILON = 1e-9
 _WIDEST = 512
 """A side of a matrix that is wider than this keeps its plain basis, since turning it would cost too much."""
@@ -27,35 +28,83 @@ class Soap(torch.optim.Optimizer):
     add_param_group = inspect.unwrap(torch.optim.Optimizer.add_param_group)
     zero_grad = inspect.unwrap(torch.optim.Optimizer.zero_grad)
 
-    def __init__(self, parameters: Iterable[torch.Tensor], lr: float) -> None:
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, {"lr": lr})
+        self._batches: dict[int, _Batch] = {}
+        """By group."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Checkpoints and zips both come in here. Those of release 0.1 have the momentum in the plain basis."""
+        super().__setstate__(state)
+        self._batches = {}
+        for own in self.state.values():
+            if "mean" in own:
+                own["turned_mean"] = _turned(own.pop("mean"), own)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            layers = [
-                _Layer(each.view(each.shape[0], -1), each.grad.view(each.shape[0], -1), self.state[each])
-                for each in group["params"]
-                if each.grad is not None
-            ]
-            if begun := [layer for layer in layers if layer.state]:
-                _update(begun, group["lr"])
-            for layer in layers:
-                if not layer.state:
-                    _begin(layer.gradient, layer.state)
+        for index, group in enumerate(self.param_groups):
+            learning = [parameter for parameter in group["params"] if parameter.grad is not None]
+            if begun := [parameter for parameter in learning if self.state[parameter]]:
+                if index not in self._batches or self._batches[index].ids != list(map(id, begun)):
+                    self._batches[index] = _Batch(begun, [self.state[parameter] for parameter in begun])
+                self._batches[index].update(group["lr"])
+            for parameter in learning:
+                if not self.state[parameter]:
+                    _begin(_as_matrix(parameter.grad), self.state[parameter])
 
 
-class _Layer(NamedTuple):
-    """A weight matrix, or a bias as a column."""
+class _Batch:
+    """Layers this small cost more in calls than in arithmetic. So their moments become views of one tensor each."""
 
-    matrix: torch.Tensor
-    gradient: torch.Tensor
-    state: dict[str, Any]
+    def __init__(self, parameters: Sequence[Tensor], states: Sequence[dict[str, Tensor]]) -> None:
+        self.ids, self._parameters, self._states = list(map(id, parameters)), parameters, states
+        self._steps, self._mean, self._squares = (_join(states, key) for key in ("step", "turned_mean", "squares"))
+        self._work = torch.empty_like(self._mean)
+        self._work_by_layer = _views(self._work, [state["squares"] for state in states])
+
+    def update(self, rate: float) -> None:
+        steps = self._steps.add_(1).tolist()
+        layers = list(zip(self._parameters, self._states, self._work_by_layer, steps, strict=True))
+        for parameter, state, work, step in layers:
+            assert parameter.grad is not None
+            gradient = _as_matrix(parameter.grad)
+            if step % _STEPS_BETWEEN_SAMPLES == 0:
+                _add_to_covariances(gradient, state)
+            if step % _STEPS_BETWEEN_TURNS == 0:
+                _turn_bases(state)
+            work.copy_(_turned(gradient, state))
+
+        self._mean.lerp_(self._work, 1 - _MOMENTUM)
+        self._squares.lerp_(self._work.square_(), 1 - _MEMORY)
+        torch.div(self._mean, self._squares.sqrt().add_(_EPSILON), out=self._work)
+
+        for parameter, state, work, step in layers:
+            size = rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+            _as_matrix(parameter).sub_(_turned_back(work, state), alpha=size)
 
 
-def _begin(gradient: torch.Tensor, state: dict[str, Any]) -> None:
+def _as_matrix(values: Tensor) -> Tensor:
+    """A bias is a column."""
+    return values if values.ndim == 2 else values.view(values.shape[0], -1)
+
+
+def _join(states: Sequence[dict[str, Tensor]], key: str) -> Tensor:
+    parts = [state[key] for state in states]
+    flat = torch.cat([part.flatten() for part in parts])
+    for state, view in zip(states, _views(flat, parts), strict=True):
+        state[key] = view
+    return flat
+
+
+def _views(flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+    pieces = torch.split(flat, [part.numel() for part in like])
+    return [piece.view(part.shape) for piece, part in zip(pieces, like, strict=True)]
+
+
+def _begin(gradient: Tensor, state: dict[str, Tensor]) -> None:
     """The first gradient only sets the bases."""
-    state.update(step=torch.zeros(()), mean=torch.zeros_like(gradient), squares=torch.zeros_like(gradient))
+    state.update(step=torch.zeros(()), turned_mean=torch.zeros_like(gradient), squares=torch.zeros_like(gradient))
     for side, width in enumerate(gradient.shape):
         if 1 < width <= _WIDEST:
             rows = gradient.transpose(0, side).nan_to_num()
@@ -63,59 +112,37 @@ def _begin(gradient: torch.Tensor, state: dict[str, Any]) -> None:
             state[f"basis{side}"] = _eigenvectors(covariance)
 
 
-def _update(layers: list[_Layer], rate: float) -> None:
-    """Layers this small cost more in calls than in arithmetic, so each elementwise operation takes them all at once."""
-    matrices, gradients, states = map(list, zip(*layers, strict=True))
-    torch._foreach_add_([state["step"] for state in states], 1)
-    steps = [state["step"].item() for state in states]
-    for gradient, state, step in zip(gradients, states, steps, strict=True):
-        if step % _STEPS_BETWEEN_SAMPLES == 0:
-            _follow_gradient(gradient, state, turn=step % _STEPS_BETWEEN_TURNS == 0)
-        if "turned_mean" not in state:
-            state["turned_mean"] = _turned(state["mean"], state).clone()
-
-    means, turned_means, squares = ([state[key] for state in states] for key in ("mean", "turned_mean", "squares"))
-    turned = list(map(_turned, gradients, states))
-    torch._foreach_lerp_(means + turned_means, gradients + turned, 1 - _MOMENTUM)
-    torch._foreach_lerp_(squares, torch._foreach_mul(turned, turned), 1 - _MEMORY)
-    sizes = torch._foreach_sqrt(squares)
-    torch._foreach_add_(sizes, _EPSILON)
-    directions = torch._foreach_div(turned_means, sizes)
-    for matrix, direction, state, step in zip(matrices, directions, states, steps, strict=True):
-        size = rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-        matrix.sub_(_turned_back(direction, state), alpha=size)
-
-
-def _turned(values: torch.Tensor, state: dict[str, Any]) -> torch.Tensor:
+def _turned(values: Tensor, state: dict[str, Tensor]) -> Tensor:
     values = state["basis0"].t().mm(values) if "basis0" in state else values
     return values.mm(state["basis1"]) if "basis1" in state else values
 
 
-def _turned_back(values: torch.Tensor, state: dict[str, Any]) -> torch.Tensor:
+def _turned_back(values: Tensor, state: dict[str, Tensor]) -> Tensor:
     values = state["basis0"].mm(values) if "basis0" in state else values
     return values.mm(state["basis1"].t()) if "basis1" in state else values
 
 
-def _follow_gradient(gradient: torch.Tensor, state: dict[str, Any], turn: bool) -> None:
-    kept = _MEMORY**_STEPS_BETWEEN_SAMPLES
-    for side, rows in enumerate((gradient, gradient.t())):
-        if f"covariance{side}" in state:
-            state[f"covariance{side}"].addmm_(rows, rows.t(), beta=kept, alpha=1 - kept)
-            if turn:
-                _turn_basis(state, side)
+def _add_to_covariances(gradient: Tensor, state: dict[str, Tensor]) -> None:
+    kept, transposed = _MEMORY**_STEPS_BETWEEN_SAMPLES, gradient.t()
+    if "covariance0" in state:
+        state["covariance0"].addmm_(gradient, transposed, beta=kept, alpha=1 - kept)
+    if "covariance1" in state:
+        state["covariance1"].addmm_(transposed, gradient, beta=kept, alpha=1 - kept)
 
 
-def _eigenvectors(covariance: torch.Tensor) -> torch.Tensor:
+def _eigenvectors(covariance: Tensor) -> Tensor:
     """As columns, the largest first. They are found on the CPU, since MPS has neither float64 nor `eigh`."""
-    vectors: torch.Tensor = torch.linalg.eigh(covariance.cpu().double().nan_to_num(0, 0, 0))[1]
+    vectors: Tensor = torch.linalg.eigh(covariance.cpu().double().nan_to_num(0, 0, 0))[1]
     return vectors.flip(1).float().contiguous().to(covariance.device)
 
 
-def _turn_basis(state: dict[str, Any], side: int) -> None:
+def _turn_bases(state: dict[str, Tensor]) -> None:
     """One round of power iteration, with the directions and their second moments kept in order of size."""
-    basis = state[f"basis{side}"]
-    stretched = state[f"covariance{side}"] @ basis
-    order = (basis * stretched).sum(dim=0).argsort(descending=True, stable=True)
-    state["squares"] = state["squares"].index_select(side, order)
-    state[f"basis{side}"] = torch.linalg.qr(stretched[:, order].cpu())[0].contiguous().to(basis.device)  # MPS has no qr
-    state.pop("turned_mean", None)
+    mean = _turned_back(state["turned_mean"], state)
+    for side in (side for side in range(2) if f"basis{side}" in state):
+        basis = state[f"basis{side}"]
+        stretched = state[f"covariance{side}"] @ basis
+        order = (basis * stretched).sum(dim=0).argsort(descending=True, stable=True)
+        state["squares"].copy_(state["squares"].index_select(side, order))
+        basis.copy_(torch.linalg.qr(stretched[:, order].cpu())[0])  # MPS has no qr
+    state["turned_mean"].copy_(_turned(mean, state))
