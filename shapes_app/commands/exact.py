@@ -110,14 +110,14 @@ def grade(
     several = len(agents) > 1 or names != agents
     with results_only():
         rules, (*policies, other) = load_all([*names, against or "optimal"], **given)
-    measure: Callable[..., Result] = partial(exact.grade, progress=True)
+    measure: Callable[..., Result] = exact.grade
     if quick:
         measure = exact.quick_grade
     elif against is not None:
-        measure = partial(exact.score, against=other, progress=True)
+        measure = partial(exact.score, against=other)
     elif exploitability:
         # A name never stands for a mixture, whose result would be bounds.
-        measure = partial(cast(Callable[..., Result], exact.exploitability), progress=True)
+        measure = cast(Callable[..., Result], exact.exploitability)
 
     def results() -> Iterator[tuple[str, Result]]:
         """One at a time, since each holds large arrays."""

@@ -2,12 +2,16 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
 import proclimits
+
+from shapes_env.base.progress import OnProgress, ignore
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -41,6 +45,55 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
     finally:
         rest = [future.result() for future in pending]
     return [first, *rest]
+
+
+def share_out(work: Callable[[Task], object], tasks: Sequence[Task], threads: int, on_progress: OnProgress) -> None:
+    """Each of some threads takes the next task until none is left. An error, or Ctrl-C, stops them all."""
+    waiting = deque(tasks)
+
+    def take_tasks(thread: int) -> None:
+        try:
+            while True:
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    return
+                work(task)
+                if thread == 0:
+                    on_progress(1 - len(waiting) / len(tasks))
+        finally:
+            waiting.clear()
+
+    in_threads(take_tasks, range(threads))
+
+
+@contextmanager
+def meanwhile(work: Callable[[OnProgress], Result], threads: int) -> Iterator[Callable[[OnProgress], Result]]:
+    """Run `work` beside the block, which gets a function that waits for its result. With one thread, that does it.
+
+    If the block ends without the result, the work stops at its next report of progress.
+    """
+    if threads == 1:
+        yield work
+        return
+    listener: OnProgress = ignore
+    is_wanted = True
+
+    def report(done: float, note: str = "") -> None:
+        if not is_wanted:
+            raise CancelledError
+        listener(done, note)
+
+    def result(on_progress: OnProgress) -> Result:
+        nonlocal listener
+        listener = on_progress
+        return pending.result()
+
+    pending = _pool(os.getpid()).submit(work, report)
+    try:
+        yield result
+    finally:
+        is_wanted = False
 
 
 def split_evenly(count: int, threads: int) -> list[tuple[int, int]]:

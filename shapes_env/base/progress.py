@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+_SECONDS_BEFORE_A_BAR = 0.5
+_SECONDS_BEFORE_A_LINE = 5
 _SECONDS_BETWEEN_LINES = 20
 
 
@@ -34,7 +36,7 @@ def _bar(title: str) -> Iterator[OnProgress]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    with Progress(
+    bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=20),
         TaskProgressColumn(),
@@ -44,21 +46,31 @@ def _bar(title: str) -> Iterator[OnProgress]:
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task(title, total=1, note="")
-        yield lambda done, note="": bar.update(task, completed=done, note=note)
+    )
+    task, started = bar.add_task(title, total=1, note=""), time.monotonic()
+
+    def on_progress(done: float, note: str = "") -> None:
+        bar.update(task, completed=done, note=note)
+        if time.monotonic() - started >= _SECONDS_BEFORE_A_BAR:
+            bar.start()
+
+    try:
+        yield on_progress
+    finally:
+        bar.stop()
 
 
 def _lines(title: str) -> OnProgress:
-    last_line = time.monotonic()
+    next_line = 0.0
     first: tuple[float, float] | None = None
 
     def on_progress(done: float, note: str = "") -> None:
-        nonlocal first, last_line
+        nonlocal first, next_line
         now = time.monotonic()
-        first = first or (now, done)
-        if now - last_line >= _SECONDS_BETWEEN_LINES and done > first[1]:
-            last_line = now
+        if first is None:
+            first, next_line = (now, done), now + _SECONDS_BEFORE_A_LINE
+        if now >= next_line and done > first[1]:
+            next_line = now + _SECONDS_BETWEEN_LINES
             left = (now - first[0]) * (1 - done) / (done - first[1])
             print(f"{title}: {done:.0%}, {left:.0f} s left. {note}".rstrip(), file=sys.stderr, flush=True)
 

@@ -49,7 +49,7 @@ def score(
     *,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> Score:
     """The exact share of games that `policy` wins, with seats rotating and `against` in every other seat.
@@ -67,18 +67,20 @@ def exploitability(
     policy: AgentSpec,
     *,
     start: Exploitability | None = None,
+    precise: bool = False,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> Exploitability: ...
 def exploitability(
     policy: AgentSpec,
     *,
     start: Exploitability | None = None,
+    precise: bool = False,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> Exploitability | ExploitabilityBounds:
     """The best response to a policy, and the share of games that it wins above an even share.
@@ -86,10 +88,13 @@ def exploitability(
     A `Mixture` of several members gets `ExploitabilityBounds`. Both kinds of result have `bounds`.
 
     `start` is the result for a similar policy, such as an earlier checkpoint. It saves time, and moves the figure by
-    no more than its error estimate. The other arguments are as in `grade`.
+    no more than its error estimate.
+
+    A large figure is computed only to an error of about 0.04 times its square, so 0.01 near 0.5. With `precise`
+    or `caps` it gets the precision of `grade`. The other arguments are as there.
     """
     grader, (own,) = prepare([policy], caps, threads, progress, rule_options, takes_mixtures=True)
-    return exploitability_of(grader, Mixture.of(own), _values_to_start_from(start, grader.rules))
+    return exploitability_of(grader, Mixture.of(own), _values_to_start_from(start, grader.rules), precise)
 
 
 def grade(
@@ -97,7 +102,7 @@ def grade(
     *,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> Grade:
     """A policy's exact score against `optimal`, its exploitability, and the mistakes that it loses by.
@@ -106,7 +111,7 @@ def grade(
         policy: A policy, or an agent's name or path. A stochastic policy must return its probabilities.
         caps: The largest hands to tell apart. By default they are chosen for the rules.
         threads: How many threads compute. By default one for each core, up to 8.
-        progress: Whether to show progress on standard error.
+        progress: Whether steps that take seconds show their progress on standard error.
         **rule_options: Any field of `Rules`, such as `goal=3`. An agent's file supplies those left out.
     """
     grader, (own,) = prepare([policy], caps, threads, progress, rule_options)

@@ -26,12 +26,14 @@ def mean_score(grader: Grader[Any, Any], policy: Policy, against: Policy) -> Sco
     return Score(score, tuple(by_seat), error)
 
 
-def exploitability_of(grader: Grader[Any, Any], mixture: Mixture, start: Any) -> Exploitability | ExploitabilityBounds:
+def exploitability_of(
+    grader: Grader[Any, Any], mixture: Mixture, start: Any, precise: bool
+) -> Exploitability | ExploitabilityBounds:
     """Both bounds start from a responder who is told the members, and take off what it costs not to be told."""
     rules, even = grader.rules, 1 / grader.rules.num_players
     lineups = possible_lineups([mixture] * (rules.num_players - 1))
     if len(lineups) == 1:
-        return grader.exploitability(lineups[0][0][0], start)
+        return grader.exploitability(lineups[0][0][0], start, precise)
     prior = np.array([share for _, share in lineups])
     games = [grader.respond(lineup[0], start, *lineup[1:]) for lineup, _ in lineups]
     told = [game.pairing for game in games]

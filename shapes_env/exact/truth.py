@@ -25,7 +25,7 @@ def policy_values(
     gamma: float = 1.0,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> PolicyValues:
     """The true values, Q-values and visits of `policy`, with `against` in every other seat.
@@ -45,7 +45,7 @@ def mdp(
     *,
     caps: Caps | None = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool = True,
     **rule_options: Any,
 ) -> MDP:
     """One seat's game as a finite MDP, with `against` in every other seat. It needs a small goal, such as `goal=3`.

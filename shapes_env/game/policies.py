@@ -50,6 +50,14 @@ class Adaptable(Protocol):
         """The same player under these rules. Raises InputError if it cannot play them."""
 
 
+@runtime_checkable
+class Tabulable(Protocol):
+    """A policy that has a quicker form for the grader, which asks it about millions of positions."""
+
+    def for_tabulating(self, largest: Array) -> Policy:
+        """The same player for hands with no count above those of `largest`. Several threads may call it at once."""
+
+
 def name_of(policy: Policy) -> str:
     return str(getattr(policy, "__name__", type(policy).__name__))
 

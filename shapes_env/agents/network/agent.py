@@ -1,25 +1,20 @@
 """A trained agent: plain weights, played on the CPU."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from shapes_env.agents.network.forward import Forward, Layer, compile_network
+from shapes_env.agents.network.by_hand import DEFINITIONS, compile_by_hand
+from shapes_env.agents.network.forward import Forward, Layer, best_legal, compile_network
 from shapes_env.agents.network.general import GeneralNetwork
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import check_fits
 from shapes_env.rule_options import Rules
-
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,  # x times its sigmoid, in a form that cannot overflow
-    "relu": lambda x: np.maximum(x, 0),
-    "tanh": np.tanh,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +59,22 @@ class Agent:
         return replace(moved, features=features, actor=actor, critic=critic)
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        logits: Array = np.where(masks, self._compiled(self._actor, observations), np.float32(-np.inf))
+        outputs = self._compiled(self._actor, observations)
         if not self.sample:
-            return np.asarray(logits.argmax(axis=1))
+            actions = np.empty(len(outputs), np.int64)
+            best_legal(outputs, np.array(np.broadcast_to(masks, outputs.shape), np.bool_, order="C"), actions)
+            return actions
+        logits: Array = np.where(masks, outputs, np.float32(-np.inf))
         weights = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])
         return np.asarray(weights / np.add.reduce(weights.T.copy())[:, None])
+
+    def for_tabulating(self, largest: Array) -> Self:
+        """The same player for hands with no count above those of `largest`, as the grader wants it."""
+        twin = replace(self, threaded=False)
+        if self.general is not None and len(self.actor) > 2:
+            by_hand = compile_by_hand(self.rules, self.features, self.actor, self.activation, largest)
+            vars(twin)["_actor"] = by_hand or self._actor
+        return twin
 
     def values(self, observations: Array) -> Array:
         """The critic's `(n, players)` expected rewards: the mover's, then in playing order. A win pays 1."""
@@ -85,7 +91,7 @@ class Agent:
         def through(layers: tuple[Layer, ...]) -> Array:
             outputs: Array = features
             for weight, bias in layers[:-1]:
-                outputs = _ACTIVATIONS[self.activation](outputs @ weight.T + bias)
+                outputs = DEFINITIONS[self.activation](outputs @ weight.T + bias)
             weight, bias = layers[-1]
             return np.asarray(outputs @ weight.T + bias)
 

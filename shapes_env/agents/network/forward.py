@@ -6,6 +6,7 @@ is a few table look-ups, since each feature depends on one small whole number, s
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from numpy import float32, int32, uint64
 from shapes_env.agents.network.dense import TILE_ROWS, TILE_WIDTH, dense, packed, padded
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import in_threads, split_evenly, usable_cores
-from shapes_env.engine.kernels.jit import inlined, inlined_with_fma, kernel
+from shapes_env.engine.kernels.jit import borrowing_kernel, inlined, inlined_with_fma, kernel
 from shapes_env.engine.kernels.layout import Int
 from shapes_env.game.encoding import hands_of
 
@@ -31,7 +32,7 @@ _LARGEST_MEASURE = 2048
 _LN2 = math.log(2)
 _SERIES = tuple(float32(_LN2**order / math.factorial(order)) for order in range(6, -1, -1))
 """Of `2 ** x`, the highest order first."""
-_GROUP = 5
+GROUP = 5
 """A hand has five measures, and adding five rows of the look-up in one pass saves most loads and stores."""
 
 
@@ -70,28 +71,36 @@ def compile_network(
     """Raises ValueError unless each feature's weights are a multiple of a row of small whole numbers."""
     measures, bounds, blocks = feature_values(features[0].tobytes(), features[1].tobytes())
     (weight, bias), *later = layers
-    widths = [padded(len(bias)) for _, bias in layers]
-    lookup = _aligned_zeros(bounds[-1], widths[0])
     by_feature = np.ascontiguousarray(weight.T)
-    for start, (own, by_value) in zip(bounds, blocks, strict=False):
-        added = (by_value[:, None, :] @ by_feature[own])[:, 0]  # row by row, which wakes no BLAS thread
-        lookup[start : start + len(by_value), : len(bias)] = added
-    lookup[: bounds[1], : len(bias)] += bias
+    # Row by row, which wakes no BLAS thread.
+    added = np.concatenate([(by_value[:, None, :] @ by_feature[own])[:, 0] for own, by_value in blocks])
+    added[: bounds[1]] += bias
+    return from_lookup(measures, bounds, added, later, activation, ends_in_logits)
+
+
+def from_lookup(
+    measures: Array, bounds: Array, added: Array, later: Sequence[Layer], activation: str, ends_in_logits: bool = False
+) -> Forward:
+    """The first layer adds up the rows `bounds[m] + v` of `added`, where `v` is the value of measure `m`."""
+    sizes = [added.shape[1], *(len(bias) for _, bias in later)]
+    widths = list(map(padded, sizes))
+    lookup = _aligned_zeros(len(added), widths[0])
+    lookup[:, : sizes[0]] = added
     flat = [packed(*layer, inputs) for layer, inputs in zip(later, widths, strict=False)]
     weights = _aligned_zeros(sum(map(len, flat)))
-    weights[:] = np.concatenate([bias[:0], *flat])
+    weights[:] = np.concatenate([lookup[0, :0], *flat])
     spare = padded(len(measures)) - len(measures)
     return Forward(
         measures=packed(measures, bounds[:-1], measures.shape[1]),
         starts=np.tile(np.pad(bounds[:-1], (0, spare)), _ROWS_AT_ONCE).astype(np.float32),
         ends=np.tile(np.pad(bounds[1:] - 1, (0, spare)), _ROWS_AT_ONCE).astype(np.float32),
         lookup=lookup,
-        groups=len(measures) // _GROUP,
+        groups=len(measures) // GROUP,
         widths=np.array(widths),
         weights=weights,
         activation=ACTIVATIONS.index(activation),
         ends_in_logits=ends_in_logits,
-        outputs=len(layers[-1][1]),
+        outputs=sizes[-1],
     )
 
 
@@ -122,13 +131,25 @@ def feature_values(weight_bytes: bytes, bias_bytes: bytes) -> tuple[Array, Array
         features_of.setdefault(measure.tobytes(), []).append(feature)
     found = np.array(sorted(np.frombuffer(key, np.float32).tolist() for key in features_of), np.float32)
     found = found[np.argsort(hands_of(found)[:, -1].any(axis=1), kind="stable")]
-    measures = np.pad(found, ((-len(found) % _GROUP, 0), (0, 0)))  # the added ones set no feature
+    measures = np.pad(found, ((-len(found) % GROUP, 0), (0, 0)))  # the added ones set no feature
     blocks = []
     for measure in measures:
         own = np.array(features_of.get(measure.tobytes(), []), np.int64)
         values = np.arange(full_at[own].max(initial=0) + 1, dtype=np.float32)[:, None]
         blocks.append((own, (values * scales[own] + bias[own]).clip(0, 1)))
     return measures, np.cumsum([0, *(len(by_value) for _, by_value in blocks)]), blocks
+
+
+@borrowing_kernel
+def best_legal(logits: Array, masks: Array, actions: Array) -> None:
+    """Write each row's first legal action with the highest logit. NumPy is slow along so short an axis."""
+    for row in range(len(logits)):
+        best, highest = 0, float32(-np.inf)
+        for action in range(logits.shape[1]):
+            logit = logits[row, action] if masks[row, action] else float32(-np.inf)
+            best = action if logit > highest else best
+            highest = max(highest, logit)
+        actions[row] = best
 
 
 @inlined
@@ -211,8 +232,11 @@ def _run(
     observations: Array,
     outputs: Array,
 ) -> None:
-    size, count, last_group = observations.shape[1], len(starts) // _ROWS_AT_ONCE, (groups - 1) * _GROUP
-    current = np.zeros(_ROWS_AT_ONCE * max(widths.max(), size), np.float32)
+    size, count, last_group = observations.shape[1], len(starts) // _ROWS_AT_ONCE, (groups - 1) * GROUP
+    widest = 0
+    for width in widths:  # NumPy's `max` takes half a second to compile
+        widest = max(widest, width)
+    current = np.zeros(_ROWS_AT_ONCE * max(widest, size), np.float32)
     spare, shared = np.zeros_like(current), np.empty(widths[0], np.float32)
     values, found = np.zeros_like(starts), np.empty(len(starts), np.uint32)
     flat = observations.reshape(-1)
@@ -226,12 +250,12 @@ def _run(
         for row in range(rows):
             # Most outcomes of a roll differ in the last hand only, so the sum over the others is kept.
             changed = row == 0
-            for at in range(row * count, row * count + last_group, _GROUP):
+            for at in range(row * count, row * count + last_group, GROUP):
                 changed = changed or _group(found, at) != _group(found, at - count)
             if changed:
                 for unit in range(width):
                     shared[unit] = 0
-                for at in range(row * count, row * count + last_group, _GROUP):
+                for at in range(row * count, row * count + last_group, GROUP):
                     group = _group(found, at)
                     for unit in range(width):
                         shared[unit] += _group_sum(lookup, group, unit)

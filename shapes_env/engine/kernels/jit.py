@@ -29,6 +29,11 @@ def kernel(function: Function, **options: bool) -> Function:
     return cast(Function, dispatcher)
 
 
+def has_run(function: Callable[..., Any]) -> bool:
+    """Whether this process has compiled the kernel, or read it from the cache."""
+    return bool(getattr(function, "signatures", True))
+
+
 def borrowing_kernel(function: Function) -> Function:
     """A kernel that makes no array and returns none, so that numba need not count references to those it is given.
 

@@ -1,5 +1,6 @@
 """The steps of a score, an exploitability and a grade, at either table size."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,11 @@ from shapes_env.base.progress import OnProgress, progress
 from shapes_env.engine.playouts import WAVE, affordable_games, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.encoding import hands_of
-from shapes_env.game.policies import Policy, name_of
+from shapes_env.game.policies import Policy, Tabulable, name_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Caps, Grid, enough_triangles
-from shapes_env.solver.core.machine import require_memory
+from shapes_env.solver.core.machine import require_memory, useful_threads
 from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.core.pairing import Pairing, Residuals, turned
 from shapes_env.solver.core.results import Exploitability, Grade, Score
@@ -33,6 +34,13 @@ _NEGLIGIBLE_SHARE = 3e-4
 
 _MOST_WIDENINGS = 8
 
+_ROUGHNESS = 0.04
+"""Times its square, this is the error that is enough for an exploitability: 1e-4 at 0.05, and 0.01 at 0.5."""
+
+_LEAST_EFFORT = 0.1
+_MISSES_ALLOWED = 30
+"""A count of wins takes so many games that this many misses would be the allowed error."""
+
 SolvedT = TypeVar("SolvedT", bound=Solved)
 PairingT = TypeVar("PairingT", bound=Pairing)
 ChoicesT = TypeVar("ChoicesT")
@@ -44,12 +52,8 @@ class Checked(Generic[PairingT]):
     """A game that has been held against real ones."""
 
     pairing: PairingT
-    passed_up: float = 0.0
-    """The win probability that its best response, if it has one, might add with hands that the grids leave out."""
-
-    @property
-    def error(self) -> float:
-        return min(self.pairing.per_reward, self.pairing.error.total + self.passed_up)
+    error: float
+    """In win probability. It includes what a best response might add with hands that the grids leave out."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     shows_progress: bool
     _asked: dict[tuple[int, tuple[Grid, ...]], tuple[Policy, ChoicesT]] = field(default_factory=dict)
     """The last game's choices, by the id of their policy. That is kept too, so that no other gets its id."""
+    is_precise: bool = True
+    """Otherwise a large exploitability may have a larger error."""
 
     bytes_a_position: ClassVar[int]
     allowed_error: ClassVar[float]
@@ -74,8 +80,13 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         game = self.play(policy, *against)
         return Score(game.pairing.score, game.pairing.by_seat, game.error)
 
-    def exploitability(self, policy: Policy, start: Any = None) -> Exploitability:
-        return _exploitability_in(self.respond(policy, start))
+    def exploitability(self, policy: Policy, start: Any = None, precise: bool = True) -> Exploitability:
+        return _exploitability_in(replace(self, is_precise=precise or self.caps is not None).respond(policy, start))
+
+    def allowed_for(self, exploitability: float) -> float:
+        """The error that is enough for such a figure."""
+        rough = _ROUGHNESS * max(exploitability, 0) ** 2
+        return self.allowed_error if self.is_precise else max(self.allowed_error, rough)
 
     def grade(self, policy: Policy, solved: SolvedT) -> Grade:
         response = self.respond(policy, self.start_from(solved))
@@ -111,19 +122,45 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     def checked(self, pairing: PairingT, again: Callable[[tuple[Grid, ...]], PairingT]) -> Checked[PairingT]:
         """The pairing, or the same `again` on wider grids, for as long as its caps cause an error and there is room."""
         for widenings in range(_MOST_WIDENINGS + 1):
+            allowed = self.allowed_for(pairing.responders_score - 1 / self.rules.num_players)
+            if (by_wins := self.error_by_wins(pairing)) <= allowed:
+                return Checked(pairing, by_wins)
+            pairing = replace(pairing, effort=max(self.allowed_error / allowed, _LEAST_EFFORT))
             found, passed_up = pairing.error.beyond_caps, 0.0
-            if pairing.best_places:
+            if self.wins_nearly_all(pairing):
+                passed_up = 1 - pairing.responders_score
+            elif pairing.best_places:
                 scouted = scout(pairing)
                 passed_up = min(scouted.total, 1 - pairing.responders_score)
                 if passed_up > 0:
                     found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
-            enough = self.allowed_error if widenings == 0 else self.allowed_error / 2.5  # once begun, it is done well
+            enough = allowed
+            if widenings > 0:  # once begun, a precise figure is done well, and a rough one does not chase its last part
+                enough = allowed / 2.5 if pairing.effort == 1 else allowed * 2
             if self.caps is not None or found.total <= enough or widenings == _MOST_WIDENINGS:
                 break
-            if (grids := wider_grids(pairing, found, self.allowed_error / 4, self.has_room)) is None:
+            if (grids := wider_grids(pairing, found, allowed / 4, self.has_room)) is None:
                 break
             pairing = again(grids)
-        return Checked(pairing, passed_up)
+        return Checked(pairing, min(by_wins, pairing.error.total + passed_up))
+
+    def wins_nearly_all(self, pairing: PairingT) -> bool:
+        """Whether what its response does not win is within the error that is enough."""
+        return not self.is_precise and 1 - pairing.responders_score <= self.allowed_for(pairing.per_reward)
+
+    def error_by_wins(self, pairing: PairingT) -> float:
+        """The truth lies between its response's score in real games and 1, whatever happens beyond the caps."""
+        allowed, computed = self.allowed_for(pairing.per_reward), 1 - pairing.responders_score
+        if not self.wins_nearly_all(pairing):
+            return pairing.per_reward
+        players, (own,) = self.rules.num_players, pairing.best_places
+        lineup = [pairing.policy_at((own + later) % players) for later in range(players)]
+        games, missed = math.ceil(_MISSES_ALLOWED / allowed), 0
+        for wave in play_games(self.rules, lineup, games, 0, light=True):
+            missed += int((wave.rewards <= 0).sum())
+        # The square root of a count has a standard deviation of one half, so this adds three of them.
+        most = (math.sqrt(missed + 1) + 1.5) ** 2 / games
+        return min(pairing.per_reward, max(computed, most - computed))
 
     def choices(self, lineup: dict[int, Policy], grids: tuple[Grid, ...]) -> list[ChoicesT]:
         """The choices of the policies at some places. Those that the last game had too are not asked again."""
@@ -151,6 +188,14 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     def _more_bytes(self) -> int:
         """For each position, what the last game's policies take beyond `bytes_a_position`."""
         return 0
+
+
+def for_threads(policy: Policy, grids: tuple[Grid, ...], threads: int) -> tuple[Policy, int]:
+    """The policy to ask about these grids, and how many threads may. A caller's own is called from the caller's."""
+    if not isinstance(policy, Tabulable):
+        return policy, 1
+    largest = np.max([grid.hands.max(axis=0) for grid in grids], axis=0)
+    return policy.for_tabulating(largest), useful_threads(threads, positions(grids))
 
 
 def unexplained(pairing: Pairing, losses: Losses) -> float:

@@ -59,8 +59,9 @@ def _is_hopeless(changes: list[float], tolerance: float) -> bool:
     """Whether, at the present rate, even twice the limit on iterations would not do."""
     if len(changes) < 4 * _TREND:
         return False
-    rate = math.log(changes[-1] / changes[-1 - _TREND]) / _TREND
-    return math.log(changes[-1]) + rate * (2 * MAX_ITERATIONS - len(changes)) > math.log(tolerance)
+    lowest = min(changes)  # an extrapolation makes them jump
+    rate = math.log(lowest / min(changes[:-_TREND])) / _TREND
+    return math.log(lowest) + rate * (2 * MAX_ITERATIONS - len(changes)) > math.log(tolerance)
 
 
 def too_long(rules: Rules) -> InputError:
@@ -117,6 +118,8 @@ class Pairing(ABC):
     """Whether the values converged."""
     best_places: tuple[int, ...] = ()
     """Those who play a best response."""
+    effort: float = 1.0
+    """The share of the usual real games that check it."""
 
     @property
     @abstractmethod
@@ -179,7 +182,7 @@ class Pairing(ABC):
         """
         players = self.rules.num_players
         lineup = [self.policy_at(place) for place in range(players)]
-        games = affordable_games(self.rules, lineup, min(_MOST_TURNS, self._turns_to_sample))
+        games = affordable_games(self.rules, lineup, int(self.effort * min(_MOST_TURNS, self._turns_to_sample)))
         positive, negative = Mean(), Mean()
         found = [Residuals.of(0, np.zeros((0, self.rules.observation_size), np.float32), np.zeros(0))]
         measure = partial(self._sum_residuals, found)

@@ -38,7 +38,7 @@ _ONE_IN = 10
 """About one scout in so many collects the cards that a given weakness calls for."""
 
 _LEFT_BEHIND = 1e-5
-"""This share of games is not followed to the end."""
+"""At full effort, this share of games is not followed to the end."""
 
 
 class _Games(NamedTuple):
@@ -79,7 +79,7 @@ def scout(pairing: Pairing) -> Residuals:
         games.places[:] = (games.places + turn_passed) % rules.num_players
         games.waits[:] -= 1
         games = games.where(np.flatnonzero(hands_of(games.observations)[:, :, SQUARE].max(axis=1) < rules.goal))
-        if weight * len(games.places) < _LEFT_BEHIND:
+        if weight * len(games.places) < _LEFT_BEHIND / pairing.effort**2:
             break
         if len(games.places) <= _SCOUTS // 2:  # the largest hands arise in rare, long games, so those are split in two
             games, weight = games.where(np.arange(len(games.places)).repeat(2)), weight / 2

@@ -43,7 +43,7 @@ def wider_grids(
 
     wider, left = None, left_by(pairing.grids)
     while left > allowed:
-        left /= 3
+        left /= 3 if pairing.effort == 1 else 1.5  # a rough figure may be good enough after a short step
         # Where either of two caps would do, the one that comes down last stays up. It should be the cheaper.
         grids = min(
             (_lowest(pairing.grids, highest, order, left_by, left) for order in (_CAPS, _CAPS[::-1])), key=positions

@@ -115,9 +115,9 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
         grids = Grids(*grids)
         if isinstance(policy, TableOfThree) and policy.rules == self.rules:
             return policy.choices.on(grids)
-        if (choices := tabulate(policy, grids, False, on_progress)) is None:
+        if (choices := tabulate(policy, grids, False, on_progress, self.threads)) is None:
             self.require_room(grids, _BYTES_OF_PROBS)
-            choices = tabulate(policy, grids, True, on_progress)
+            choices = tabulate(policy, grids, True, on_progress, self.threads)
         assert choices is not None
         return choices
 

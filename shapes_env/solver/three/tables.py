@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import share_out
 from shapes_env.base.progress import OnProgress
 from shapes_env.engine.kernels.layout import NO_GIFT
 from shapes_env.game.encoding import HAND_SIZE, flags_of, hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, GIVE, PAID_IN, ROLL, SQUARE, TRIANGLE, Shape
-from shapes_env.solver.core.grader import POSITIONS_A_CALL
+from shapes_env.solver.core.grader import POSITIONS_A_CALL, for_threads
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import three as kernels
 from shapes_env.solver.core.kernels.common import CERTAIN, WINS
@@ -25,6 +26,7 @@ from shapes_env.solver.core.solution import TabularPolicy
 TO_NEXT, TO_LAST = GIVE + 1, GIVE + 2
 
 _SHARES_TO_LAST = {"choose": CHOSEN, "next": 0.0, "random": 0.5}
+_FEWEST_PIECES = 4
 _NO_PROBS = np.zeros((0, 0, 0, 0), np.uint16)
 
 
@@ -180,7 +182,7 @@ def observations_with(rules: Rules, gift: Shape | None, *hands: Array) -> Array:
     return observations
 
 
-def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress) -> Choices | None:
+def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress, threads: int) -> Choices | None:
     """Ask the policy about every position in which it has a choice.
 
     Only if it `mixes` is there room for probabilities. Otherwise the answer is None as soon as it returns some.
@@ -188,8 +190,9 @@ def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress)
     rules, (mover, following, last) = grids.rules, grids
     probs = np.zeros((6, *grids.shape), np.uint16) if mixes else _NO_PROBS
     choices = Choices(grids, np.zeros(grids.shape, np.uint8), probs)
-    pieces = [(gift, hands) for gift in decisions(rules) for hands in _pieces(_choosers(mover, gift), last.size)]
-    for done, (gift, hands) in enumerate(pieces):
+    policy, threads = for_threads(policy, grids, threads)
+
+    def fill(gift: Shape | None, hands: Array) -> None:
         own, lasts = np.repeat(mover.hands[hands], last.size, axis=0), np.tile(last.hands, (len(hands), 1))
         shared = observations_with(rules, gift, own, np.zeros(HAND_SIZE), lasts)
         masks = masks_of(rules, shared)
@@ -206,9 +209,23 @@ def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress)
                 bits = answer.astype(np.uint8) if gift is None else (answer == TO_LAST) * np.uint8(GIFT_BIT << gift)
                 choices.codes[number, hands] |= bits.reshape(-1, last.size)
             else:
-                return None
-            on_progress((done + (number + 1) / following.size) / len(pieces))
+                raise _MixesError
+
+    # A position's decisions share one code, so threads take different hands.
+    def fill_hands(hands: Array) -> None:
+        for gift in decisions(rules):
+            if len(choosers := np.intersect1d(hands, _choosers(mover, gift))) > 0:
+                fill(gift, choosers)
+
+    try:
+        share_out(fill_hands, _pieces(np.arange(mover.size), last.size), threads, on_progress)
+    except _MixesError:
+        return None
     return choices
+
+
+class _MixesError(Exception):
+    """The policy has returned probabilities."""
 
 
 def _rows_of_probs(gift: Shape | None) -> dict[int, int]:
@@ -222,5 +239,5 @@ def _choosers(grid: Grid, gift: Shape | None) -> Array:
 
 
 def _pieces(hands: Array, rows_a_hand: int) -> list[Array]:
-    at_once = max(1, POSITIONS_A_CALL // rows_a_hand)
+    at_once = max(1, min(POSITIONS_A_CALL // rows_a_hand, math.ceil(len(hands) / _FEWEST_PIECES)))
     return [hands[start : start + at_once] for start in range(0, len(hands), at_once)]

@@ -7,7 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import meanwhile
 from shapes_env.base.progress import OnProgress, ignore, progress
+from shapes_env.engine.playouts import play_games
 from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
@@ -27,6 +29,10 @@ _TOLERANCE = 2e-6
 
 _OCTAGON_MATTERS = 4e-6
 """In win probability. A smaller gain is left out, and goes into the error estimate."""
+
+_TRIAL_GAMES = 200
+_HOPELESS = 0.2
+"""A policy that surely trails `optimal` by this much is first tried on small grids."""
 
 _RARE = 1e-12
 """Positions that arise less often than this in a game are left out."""
@@ -57,11 +63,8 @@ class GraderOfTwo(Grader[Solution, Array]):
     ) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
         own_start, responder_start = start or (self._solution.side, self._solution.side)
-        if start and self.caps is None and own_start.grid.circles >= self._widest.circles:
-            grid = own_start.grid  # it was fitted to a similar policy
-        else:
-            grid, _ = self._grids_against_optimal(policy)
-        responder, by_octagons = self._responder_for(policy, grid)
+        gain = 0.0 if self.is_precise else self._least_gain(policy)
+        first_grids: tuple[Grid, ...] = ()
 
         def respond(grids: tuple[Grid, ...]) -> PairingOfTwo:
             nonlocal own_start, responder_start
@@ -69,12 +72,25 @@ class GraderOfTwo(Grader[Solution, Array]):
             sides = own_start.on(own, other, self.threads, exchange_probs), responder_start.on(other, own, self.threads)
             own_start, responder_start = sides
             # Far from perfect play, a hand may prove worth having only after the ordinary ones seem to have settled.
-            settled = self._settle(sides, "Finding the best response", everywhere=grids != (grid, responder))
+            settled = self._settle(sides, "Finding the best response", grids != first_grids, self._tolerance_for(gain))
             policies = policy, TableOfTwo.best_of("best response", sides[1], self.threads)
             return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
 
-        found = self.checked(respond((grid, responder)), respond)
-        return replace(found, passed_up=found.passed_up + by_octagons)
+        if gain >= _HOPELESS:
+            first_grids = grid, responder = self._small_grids()
+            if self.wins_nearly_all(pairing := respond(first_grids)):
+                found = self.checked(pairing, respond)
+                if self.wins_nearly_all(found.pairing):  # so an octagon has nothing to add
+                    return found
+                grid, responder = found.pairing.grids
+        elif start and self.caps is None and own_start.grid.circles >= self._widest.circles:
+            grid, responder = own_start.grid, self._responder  # it was fitted to a similar policy
+        else:
+            grid, responder = self._grids_against_optimal(policy)[0], self._responder
+        responder, by_octagons = self._with_octagons_if_they_pay(policy, grid, responder)
+        first_grids = grid, responder
+        found = self.checked(respond(first_grids), respond)
+        return replace(found, error=min(0.5, found.error + by_octagons))
 
     def start_from(self, solved: Solution) -> None:
         """`respond` starts from perfect play unless it is given other values."""
@@ -82,25 +98,27 @@ class GraderOfTwo(Grader[Solution, Array]):
     def count_losses(self, policy: Policy, solved: Solution, grids: tuple[Grid, ...]) -> tuple[PairingOfTwo, Losses]:
         grid, responder = grids
         _, optimal_grid = self._grids_against_optimal(policy)
-        play = partial(self._play_on, policy, solved._table)
         grids = grid, responder if optimal_grid.octagons <= responder.octagons else optimal_grid
-        pairing = self.checked(play(grids), play).pairing
-        losses = self._losses_in(pairing, solved)
+        pairing, losses = self._with_losses(policy, solved, grids)
         if self.caps is None and unexplained(pairing, losses) > self.allowed_error:
             # A policy that loses anyway has the same score on any grid, but not the same mistakes.
             reached, _ = grids_in_play(self._widest, (policy, solved._table), generous=True)
             grids = pairing.grids[0].joined(reached), pairing.grids[1]
             if grids != pairing.grids and self.has_room(grids):
-                pairing = self.checked(play(grids), play).pairing
-                losses = self._losses_in(pairing, solved)
+                pairing, losses = self._with_losses(policy, solved, grids)
         return pairing, losses
 
-    def _losses_in(self, pairing: PairingOfTwo, solved: Solution) -> Losses:
-        with progress("Counting the losses", self.shows_progress) as on_progress:
-            visits = count_visits(*pairing.sides, on_progress)
-        return sum_losses(
-            partial(_losses_against, pairing.sides[0], visits, solved.estimates), len(visits), self.threads
-        )
+    def _with_losses(self, policy: Policy, solved: Solution, grids: tuple[Grid, ...]) -> tuple[PairingOfTwo, Losses]:
+        """The visits need no values, so another thread counts them while those settle and are checked."""
+        play, nothing = partial(self._play_on, policy, solved._table), np.zeros(0, np.float32)
+        (grid, other), (own_probs, other_probs) = grids, self.choices({0: policy, 1: solved._table}, grids)
+        sides = Side(grid, other, nothing, own_probs), Side(other, grid, nothing, other_probs)
+        with meanwhile(partial(count_visits, *sides), self.threads) as counted:
+            pairing = self.checked(play(grids), play).pairing
+            with progress("Counting the losses", self.shows_progress) as on_progress:
+                visits = counted(on_progress) if pairing.grids == grids else count_visits(*pairing.sides, on_progress)
+        losses_against = partial(_losses_against, pairing.sides[0], visits, solved.estimates)
+        return pairing, sum_losses(losses_against, len(visits), self.threads)
 
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Array:
         grid, other = grids
@@ -136,16 +154,37 @@ class GraderOfTwo(Grader[Solution, Array]):
             sides = Side.new(grid, other, own_probs), Side.new(other, grid, other_probs)
         return PairingOfTwo(sides, policies=(policy, against), settled=self._settle(sides, "Scoring"))
 
-    def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False) -> bool:
+    def _settle(
+        self, sides: tuple[Side, Side], task: str, everywhere: bool = False, tolerance: float = _TOLERANCE
+    ) -> bool:
         with progress(task, self.shows_progress) as on_progress:
-            return iterate(*sides, self.threads, on_progress, everywhere, tolerance=_TOLERANCE)
+            return iterate(*sides, self.threads, on_progress, everywhere, tolerance)
 
-    def _responder_for(self, policy: Policy, grid: Grid) -> tuple[Grid, float]:
+    def _least_gain(self, policy: Policy) -> float:
+        """That of `optimal` in a few games, less three standard errors. It only chooses where the work starts."""
+        (wave,) = play_games(self.rules, [policy, self._solution._table], _TRIAL_GAMES, 0, light=True)
+        return float(-wave.rewards.mean() - 3 / np.sqrt(_TRIAL_GAMES)) / 2
+
+    def _tolerance_for(self, exploitability: float) -> float:
+        return max(_TOLERANCE, self.allowed_for(exploitability) / 100)
+
+    def _small_grids(self) -> tuple[Grid, Grid]:
+        """A response needs little to beat a hopeless policy."""
+        prices, widest = self.rules.prices, self._widest
+        small = widest.with_triangles(np.minimum(widest.triangles, 3 * prices[TRIANGLE]))
+        small = replace(small, circles=min(small.circles, prices[CIRCLE] + 4))
+        return small.with_octagons(int(prices[SQUARE] < self.rules.goal)), small.for_best_play(2).with_octagons(0)
+
+    @property
+    def _responder(self) -> Grid:
+        # Spare triangles are of no use to the responder, but the policy sees them, and may go wrong.
+        return self._widest.for_best_play(spare=2)
+
+    def _with_octagons_if_they_pay(self, policy: Policy, grid: Grid, responder: Grid) -> tuple[Grid, float]:
         """The best response's grid, and what it passes up if that has no octagon."""
         if self.caps is not None:
             return self._widest, 0.0
-        # Spare triangles are of no use to the responder, but the policy sees them, and may go wrong.
-        responder = self._widest.for_best_play(spare=2)
+        responder = responder.with_octagons(self._widest.octagons)
         gain = self._gain_by_octagons(policy, grid, responder)
         return (responder, 0.0) if gain > _OCTAGON_MATTERS else (responder.with_octagons(0), gain)
 

@@ -26,6 +26,12 @@ from shapes_env.solver.two.tables import Side
 
 _Groups = tuple[int, int]
 
+_POSITIONS_A_TILE = 100
+"""A tile costs as much as this many more positions, however few it has."""
+
+_SLOW_RATE, _SLOWEST_RATE = 0.8, 0.97
+_ITERATIONS_BETWEEN_JUMPS = 7
+
 
 def iterate(
     first: Side,
@@ -43,24 +49,52 @@ def iterate(
     blocks = _blocks_of(first.grid, second.grid, mirrored=first is second)
     players, first_changes = (first.player, second.player), _no_changes(first)
     changes = first_changes, first_changes if first is second else _no_changes(second)
-    threads = useful_threads(threads, first.after.size)
+    threads = useful_threads(threads, first.after.size + _POSITIONS_A_TILE * first.grid.lines * second.grid.lines)
 
     def update(tiles: Array) -> None:
         room = np.empty((6, first.grid.width * second.grid.width), np.float32)
         kernels.update(players, changes, tiles, tolerance, room)
 
+    sides = [first] if first is second else [first, second]
     watched = np.ix_(everywhere | _is_ordinary(second.grid), everywhere | _is_ordinary(first.grid))
 
     def changes_so_far() -> Array:
         return np.stack((changes[0].total[watched], changes[1].total.T[watched]))
 
     def largest_changes() -> Iterator[float]:
+        means: list[float] = []
         while True:
-            before = changes_so_far()
+            rate, before = _steady_rate(means), changes_so_far()
+            earlier = [(side, side.after.copy()) for side in sides if rate is not None]
             _run_blocks(blocks, update, threads)
-            yield float((changes_so_far() - before).max())
+            by_tile = changes_so_far() - before
+            yield float(by_tile.max())
+            means.append(float(by_tile.mean()))
+            if rate is not None:
+                while earlier:
+                    _extrapolate(*earlier.pop(), rate)
+                for each in changes:
+                    each.seen[:] = -np.inf
+                means.clear()
 
     return converges(largest_changes(), tolerance, on_progress)
+
+
+def _steady_rate(changes: list[float]) -> float | None:
+    """The factor by which they shrink in each iteration, if that is slow and has stopped drifting."""
+    if len(changes) < _ITERATIONS_BETWEEN_JUMPS or min(changes[-3:]) <= 0:
+        return None
+    earlier, rate = changes[-2] / changes[-3], changes[-1] / changes[-2]
+    is_steady = abs(rate - earlier) < 0.05 * (1 - rate)
+    return min(rate, _SLOWEST_RATE) if rate > _SLOW_RATE and is_steady else None
+
+
+def _extrapolate(side: Side, earlier: Array, rate: float) -> None:
+    """Aitken's method: add all later changes at once, as a geometric series. Iterations mend what that gets wrong."""
+    earlier -= side.after
+    earlier *= np.float32(rate / (1 - rate))
+    side.after -= earlier
+    side.after.clip(-1, 1, out=side.after)
 
 
 def count_visits(graded: Side, optimal: Side, on_progress: OnProgress, must_end: bool = False) -> Array:

@@ -6,23 +6,29 @@ from functools import partial
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.progress import progress
+from shapes_env.base.helper import Helper
+from shapes_env.base.progress import ignore, progress
+from shapes_env.engine.kernels.jit import has_run
+from shapes_env.engine.outcomes import compile_look_ahead
 from shapes_env.engine.planning import successors
+from shapes_env.engine.playouts import max_cycles_for
 from shapes_env.game.encoding import MAX_COUNT, hands_of
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core import store
 from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.kernels import two as kernels
 from shapes_env.solver.core.machine import thread_count
 from shapes_env.solver.core.pairing import too_long
 from shapes_env.solver.core.solution import OPTIMAL, Solved, as_counts
 from shapes_env.solver.two.fitting import begin_job, fitted_caps, solver_grid, undervaluation
-from shapes_env.solver.two.iteration import iterate, rough_solution
-from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo
+from shapes_env.solver.two.iteration import count_visits, iterate, rough_solution
+from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo, tabulate
 
 _EXACT_WITHIN = 2.5e-4
 """In win probability. The manual promises 5e-4, which leaves room for the error of the trial games that measure it."""
 
 _ROWS_AT_ONCE = 32_768
+_POSITIONS_WORTH_A_HELPER = 20e6
 
 
 class Solution(Solved):
@@ -104,7 +110,9 @@ def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
     """Solve the game, without the cache."""
     begin_job("Solving the game", rules, caps)
     grid = solver_grid(rules, caps)
-    with progress("Solving the game") as on_progress:
+    may_compile = grid.size**2 >= _POSITIONS_WORTH_A_HELPER and threads > 1 and not has_run(kernels.update)
+    with Helper(wanted=may_compile) as helper, progress("Solving the game") as on_progress:
+        helper.submit(_compile_the_rest)
         side = rough_solution(grid, threads).on(grid, grid, threads)
         if not iterate(side, side, threads, on_progress):
             raise too_long(rules)
@@ -112,3 +120,18 @@ def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
         error = PairingOfTwo((side, side), policies=(policy, policy), settled=True, best_places=(0, 1)).error.total
     side.after.flags.writeable = policy.codes.flags.writeable = False
     return store.Entry({"after": side.after, "actions": policy.codes}, {"error_estimate": error})
+
+
+def _compile_the_rest() -> None:
+    """At first use, what a solve and a grade need after the iterations goes into the cache while those compile."""
+    rules = Rules(goal=1)
+    grid, opening = solver_grid(rules, Caps(3, 3, 0)), np.zeros((1, rules.observation_size), np.float32)
+    side = Side.new(grid, grid)
+    table = TableOfTwo.best_of(OPTIMAL, side, 1)
+    max_cycles_for(rules)
+    fixed = Side.new(grid, grid, tabulate(table, grid, grid, ignore, 1))
+    side.values_to_other(opening)
+    compile_look_ahead(rules)
+    count_visits(fixed, fixed, ignore)
+    side.after.flags.writeable = False  # as in a stored solution
+    side.action_values(opening)

@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.cores import in_threads
+from shapes_env.base.cores import in_threads, share_out
 from shapes_env.base.progress import OnProgress
 from shapes_env.engine.outcomes import action_values
 from shapes_env.game.encoding import HAND_SIZE, MAX_COUNT, hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask
 from shapes_env.rules import PAID_IN
-from shapes_env.solver.core.grader import POSITIONS_A_CALL
+from shapes_env.solver.core.grader import POSITIONS_A_CALL, for_threads
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import two as kernels
 from shapes_env.solver.core.kernels.common import CERTAIN
@@ -179,7 +180,8 @@ def tabulate(policy: Policy, grid: Grid, other: Grid, on_progress: OnProgress, t
     if isinstance(policy, TableOfTwo) and policy.rules == grid.rules:
         _copy(policy, grid, other, exchange_probs, threads)
     else:
-        _ask(policy, grid, other, exchange_probs, on_progress)
+        policy, threads = for_threads(policy, (grid, other), threads)
+        _ask(policy, grid, other, exchange_probs, on_progress, threads)
     return exchange_probs.reshape(len(PAID_IN), other.lines, -1)
 
 
@@ -191,7 +193,7 @@ def _copy(policy: TableOfTwo, grid: Grid, other: Grid, exchange_probs: Array, th
     in_threads(fill, np.array_split(np.arange(other.lines), threads))
 
 
-def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_progress: OnProgress) -> None:
+def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_progress: OnProgress, threads: int) -> None:
     rules, width = grid.rules, other.width
     has_choice = masks_of(rules, observations_of(rules, grid.hands)).sum(axis=1) > 1
     choosers = np.flatnonzero(has_choice)
@@ -201,16 +203,19 @@ def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_prog
 
     # An observation is the sum of two with one hand each. A call sets some own hands against one line of the other's.
     other_parts = observations_of(rules, np.zeros(HAND_SIZE), other.hands).reshape(other.lines, -1)
-    for piece, hands in enumerate(pieces):
-        own_parts = np.repeat(observations_of(rules, grid.hands[hands]), width, axis=0)
-        masks = masks_of(rules, own_parts)
-        for line in range(other.lines):
-            observations = (own_parts.reshape(len(hands), -1) + other_parts[line]).reshape(own_parts.shape)
-            answer = ask(policy, rules, observations, masks)
-            for action, shape in PAID_IN.items():
-                if answer.ndim == 1:
-                    played = (answer == action) * np.uint16(CERTAIN)
-                else:
-                    played = np.rint(answer[:, action] * CERTAIN)
-                exchange_probs[shape, line, hands] = played.reshape(-1, width)
-            on_progress((piece + (line + 1) / other.lines) / len(pieces))
+    own_parts = [np.repeat(observations_of(rules, grid.hands[hands]), width, axis=0) for hands in pieces]
+    masks = [masks_of(rules, part) for part in own_parts]
+
+    def fill(task: tuple[int, int]) -> None:
+        piece, line = task
+        hands = pieces[piece]
+        observations = (own_parts[piece].reshape(len(hands), -1) + other_parts[line]).reshape(own_parts[piece].shape)
+        answer = ask(policy, rules, observations, masks[piece])
+        for action, shape in PAID_IN.items():
+            if answer.ndim == 1:
+                played = (answer == action) * np.uint16(CERTAIN)
+            else:
+                played = np.rint(answer[:, action] * CERTAIN)
+            exchange_probs[shape, line, hands] = played.reshape(-1, width)
+
+    share_out(fill, list(product(range(len(pieces)), range(other.lines))), threads, on_progress)

@@ -136,7 +136,7 @@ class LeagueConfig(Section):
     """Whether `self` and `past` sample their actions, or play the most likely."""
     # Results reach the critic sooner from games that begin near their end.
     starts: dict[Annotated[Start, AnyCase], Weight] = Field(
-        default={"opening": 0.3, "exploring": 0.7, "wide": 0.0, "late": 0.0}
+        default={"opening": 0.5, "exploring": 0.5, "wide": 0.0, "late": 0.0}
     )
     """Weights by the kind of position that a game begins from: `opening`, `exploring`, `wide` or `late`."""
 
@@ -167,7 +167,7 @@ class FeaturesConfig(Section):
 
 
 class NetworkConfig(Section):
-    actor: Widths = (64, 64)
+    actor: Widths = (32, 32)
     """The widths of the actor's hidden layers. With `[]` it is linear in the features."""
     critic: Widths = (64, 64)
     """The widths of the critic's hidden layers."""
@@ -262,7 +262,7 @@ class PPOConfig(AlgorithmConfig):
     """An update ends early once the policy has moved 1.5 times this KL divergence. Empty means never."""
     impatience: Fraction = 0.0
     """A further discount of the next position's value, for the actor alone. It makes a certain win better sooner."""
-    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.07, end=0.01))
+    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.01))
     """The weight of the entropy bonus."""
 
     @property
@@ -345,7 +345,7 @@ class Config(Section):
     """The name of an algorithm's section. The other such sections are not used."""
     seed: Count = Field(default=0, ge=0, lt=2**63)
     """Decides the first weights, the dice, the seats and every other draw."""
-    total_steps: Steps = 1_200_000
+    total_steps: Steps = 1_000_000
     """The learner's decisions, rounded up to whole rollouts."""
     schedule_steps: Steps | None = None
     """Steps until the schedules reach their ends. Empty means `total_steps`."""

@@ -66,7 +66,7 @@ class Monitor:
             row["score_vs_optimal"] = grade.score_vs_optimal
             row["score_vs_optimal_low"], row["score_vs_optimal_high"] = grade.interval
         if settings.exploitability:
-            found = exact.exploitability(policy, **options)
+            found = exact.exploitability(policy, progress=False, **options)
             row["exploitability"], row["exploitability_error"] = found.exploitability, found.error_estimate
         return row
 
