@@ -7,5 +7,8 @@ league:
   sample: false
   starts: {opening: 0.2, exploring: 0.7, wide: 0.1}
 
+network:
+  actor: [64, 64]
+
 monitor:
   every: 100_000

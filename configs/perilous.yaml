@@ -11,6 +11,7 @@ league:
   starts: {opening: 0.3, exploring: 0.3, wide: 0.4}
 
 network:
+  actor: [64, 64]
   features:
     circles: 18
     triangles: 27 # good players hoard them, up to the price of all nine squares

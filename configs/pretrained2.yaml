@@ -4,6 +4,9 @@ extends: strong
 total_steps: 32_000_000
 checkpoint_seconds: 120
 
+network:
+  actor: [64, 64]
+
 ppo:
   impatience: 0.002
 

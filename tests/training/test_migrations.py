@@ -41,9 +41,16 @@ def test_version_1_keeps_the_defaults_that_it_left_out():
     assert league.starts == {"opening": 0.8, "exploring": 0.2, "wide": 0, "late": 0}
 
 
-@pytest.mark.parametrize("preset", ["default", "strong", "general", "dqn"])
+@pytest.mark.parametrize("preset", ["general", "pretrained2", "dqn"])
 def test_version_1_extends_a_preset_that_is_unchanged(preset):
     assert load_config({"version": 1, "extends": preset}) == load_config(preset)
+
+
+@pytest.mark.parametrize(("preset", "steps", "entropy"), [("default", 1_200_000, 0.07), ("strong", 16_000_000, 0.15)])
+def test_version_1_extends_a_preset_with_its_larger_actor(preset, steps, entropy):
+    config = load_config({"version": 1, "extends": preset})
+    assert (config.network.actor, config.total_steps, config.ppo.ent_coef.start) == ((64, 64), steps, entropy)
+    assert config.league.opponents == load_config(preset).league.opponents
 
 
 def test_version_1_extends_a_retuned_preset_as_it_was():

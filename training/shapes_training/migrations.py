@@ -24,6 +24,7 @@ _DEFAULTS_1: dict[str, Any] = {
         "snapshot_every": 250_000,
         "starts": {"opening": 0.8, "exploring": 0.2},
     },
+    "network": {"actor": [64, 64]},
     "ppo": {
         "batch_size": 2048,
         "gae_lambda": 0.5,
@@ -77,6 +78,17 @@ _RETUNED_PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+_ACTOR_1: dict[str, Any] = {"network": {"actor": [64, 64]}}
+_DEFAULT_PRESET_1 = _ACTOR_1 | {"total_steps": 1_200_000, "ppo": {"ent_coef": {"start": 0.07}}}
+_QUICKER_PRESETS: dict[str, dict[str, Any]] = {
+    "default": _DEFAULT_PRESET_1,
+    "self_play": _DEFAULT_PRESET_1,
+    "a2c": _ACTOR_1,
+    "plain_ppo": _ACTOR_1,
+    "strong": _ACTOR_1 | {"total_steps": 16_000_000},
+}
+"""What version 1 had in the places where these presets now differ."""
+
 
 def old_base(version: object, extends: object) -> list[dict[str, Any]]:
     """The layers of settings that take the place of a config's `extends`, or none if it means what it did.
@@ -91,6 +103,8 @@ def old_base(version: object, extends: object) -> list[dict[str, Any]]:
         layers = [_DEFAULTS_1, _RETUNED_PRESETS[preset]]
     elif isinstance(preset, str) and preset in _DELETED_PRESETS and (version is None or is_first_version(version)):
         layers = [_DEFAULTS_1, _DELETED_PRESETS[preset]]
+    elif isinstance(preset, str) and preset in _QUICKER_PRESETS and is_first_version(version):
+        layers = [{"extends": preset} | _QUICKER_PRESETS[preset]]
     return copy.deepcopy(layers)
 
 

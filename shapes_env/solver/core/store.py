@@ -156,11 +156,14 @@ def _open(key: Key) -> Entry | None:
     try:
         with key.path.open("rb") as file:
             hold(file)
-            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError):  # ValueError: the file is empty
         return None
+    content = memoryview(mapped)
     if content[:_CHECKSUM_BYTES] != xxhash.xxh3_128_digest(content[_CHECKSUM_BYTES:]):
         return None
+    if hasattr(mmap, "MADV_DONTNEED"):  # most of it is never read again, and need not count as this process's memory
+        mapped.madvise(mmap.MADV_DONTNEED)
     header = json.loads(bytes(content[_CHECKSUM_BYTES:_HEADER_END]))
     if not _is_current(header, key):
         return None

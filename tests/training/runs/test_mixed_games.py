@@ -174,7 +174,7 @@ def test_a_carried_agent_keeps_its_skill():
 @pytest.mark.parametrize(
     ("source", "overrides", "cause"),
     [
-        ("single", {"network.actor": [32]}, r"network\.actor is \[64, 64\] there and \[32\] here\.$"),
+        ("single", {"network.actor": [32]}, r"network\.actor is \[32, 32\] there and \[32\] here\.$"),
         ("single", {"network.activation": "relu"}, "network.activation is silu there and relu here"),
         ("single", {"network.features.circles": 5}, "network.features is .*'circles': 12.* there"),
         ("single", {"game.goal": [2, 3]}, "it is for one game, and this run needs a general one"),

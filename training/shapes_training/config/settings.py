@@ -136,7 +136,7 @@ class LeagueConfig(Section):
     """Whether `self` and `past` sample their actions, or play the most likely."""
     # Results reach the critic sooner from games that begin near their end.
     starts: dict[Annotated[Start, AnyCase], Weight] = Field(
-        default={"opening": 0.5, "exploring": 0.5, "wide": 0.0, "late": 0.0}
+        default={"opening": 0.3, "exploring": 0.7, "wide": 0.0, "late": 0.0}
     )
     """Weights by the kind of position that a game begins from: `opening`, `exploring`, `wide` or `late`."""
 

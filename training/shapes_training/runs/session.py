@@ -103,7 +103,7 @@ class Session:
         return {key: each.fingerprint for key, each in found.items() if each.fingerprint is not None}
 
     def learn(self, show_progress: bool, hooks: Hooks) -> None:
-        config, learner = self.config, self.learner
+        config, learner, self._hooks = self.config, self.learner, hooks
         if not self.run.checkpoint_file.exists():
             set_metrics_aside(self.run)
         # Rows that were written after the last checkpoint go, since their steps will be done again.
@@ -122,15 +122,15 @@ class Session:
                 # A checkpoint holds every row up to its steps, so none is written ahead of a row that waits.
                 if time.monotonic() - self._last_save >= config.checkpoint_seconds and not self._waiting:
                     self._save(self._state())
-                statistics = self._update(hooks)
+                statistics = self._update()
                 is_due = learner.steps % config.monitor.every < config.learning.rollout
                 if is_due or learner.steps >= config.total_steps:
                     self._begin_row(statistics)
-                self._add_rows(hooks, wait=False)
+                self._add_rows(wait=False)
                 on_progress(min(1, learner.steps / config.total_steps), self._status())
             if self._waiting:
                 on_progress(min(1, learner.steps / config.total_steps), "waiting for the last rows")
-            self._add_rows(hooks, wait=True)
+            self._add_rows(wait=True)
             if learner.steps >= config.total_steps and (not self.rows or self.rows[-1]["steps"] < learner.steps):
                 self._begin_row({})  # `total_steps` was lowered to the steps already done
                 self._add_row(self._waiting.pop())
@@ -139,12 +139,12 @@ class Session:
         if signals:
             raise Interrupted(self.run.path, signals[0])
 
-    def _update(self, hooks: Hooks) -> dict[str, float]:
+    def _update(self) -> dict[str, float]:
         started = time.perf_counter()
         try:
             statistics = self.learner.update()
         except DivergedError as error:
-            self._add_rows(hooks, wait=True)
+            self._add_rows(wait=True)
             kept = f"{self.run.checkpoint_file} is the last good checkpoint"
             kept = kept if self.run.checkpoint_file.exists() else "It had no checkpoint yet"
             raise DivergedError(f"{error} {kept}. Try a lower {self.config.algorithm}.learning_rate.") from None
@@ -167,14 +167,14 @@ class Session:
         measuring = self._helper.submit(measure) if is_ours else Job(measure)
         self._waiting.append(_WaitingRow(state, statistics, measuring))
 
-    def _add_rows(self, hooks: Hooks, wait: bool) -> None:
+    def _add_rows(self, wait: bool) -> None:
         """Those that have been measured, in order. To `wait` is to add them all."""
         while self._waiting:
             held = sum(array.nbytes for each in self._waiting for array in each.state.tensors.values())
             if self._waiting[0].measuring.is_under_way and not wait and held <= _MOST_WAITING_BYTES:
                 return
             self._add_row(row := self._waiting.popleft())
-            hooks.show(self.rows[-1], row.state.agent)
+            self._hooks.show(self.rows[-1], row.state.agent)
 
     def _add_row(self, row: _WaitingRow) -> None:
         """Whoever sees a row finds its agent and its checkpoint in the folder already."""

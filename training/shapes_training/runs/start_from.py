@@ -14,11 +14,13 @@ from shapes_training.runs.opponents import without_rule_warnings
 
 
 def starting_point(config: Config) -> tuple[Config, Agent]:
-    """The config, and an agent with its network. A config that sets no layers takes over a general network."""
+    """The config, and an agent with its network. A config that sets no layers takes over the agent's."""
     try:
         agent = _named_agent(config)
         if agent.general is not None and config.network in (NetworkConfig(), NetworkConfig(general=True)):
             config = load_config(config, {"network": _shape_of(agent) | {"features": _recorded_features(agent)}})
+        elif agent.general is None and _layers(config.network) == _layers(NetworkConfig()):
+            config = load_config(config, {f"network.{name}": _shape_of(agent)[name] for name in ("actor", "critic")})
         if differences := _differences(agent, config):
             can_take_it = agent.general is not None and differences[0].startswith("network.")
             advice = " Leave `network` out of the config to take the agent's." if can_take_it else ""
@@ -33,6 +35,10 @@ def starting_point(config: Config) -> tuple[Config, Agent]:
     if features[0].shape == agent.features[0].shape:
         return config, agent
     return config, transferred(agent, rules, features)
+
+
+def _layers(network: NetworkConfig) -> tuple[tuple[int, ...], ...]:
+    return network.actor, network.critic
 
 
 def _named_agent(config: Config) -> Agent:
