@@ -72,7 +72,7 @@ class GraderOfTwo(Grader[Solution, Array]):
             sides = own_start.on(own, other, self.threads, exchange_probs), responder_start.on(other, own, self.threads)
             own_start, responder_start = sides
             # Far from perfect play, a hand may prove worth having only after the ordinary ones seem to have settled.
-            settled = self._settle(sides, "Finding the best response", grids != first_grids, self._tolerance_for(gain))
+            settled = self._settle(sides, "Finding the best response", grids != first_grids, gain)
             policies = policy, TableOfTwo.best_of("best response", sides[1], self.threads)
             return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
 
@@ -154,9 +154,9 @@ class GraderOfTwo(Grader[Solution, Array]):
             sides = Side.new(grid, other, own_probs), Side.new(other, grid, other_probs)
         return PairingOfTwo(sides, policies=(policy, against), settled=self._settle(sides, "Scoring"))
 
-    def _settle(
-        self, sides: tuple[Side, Side], task: str, everywhere: bool = False, tolerance: float = _TOLERANCE
-    ) -> bool:
+    def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False, gain: float = 0) -> bool:
+        """A response that is known to have a large `gain` may stop sooner."""
+        tolerance = max(_TOLERANCE, self.allowed_for(gain) / 100)
         with progress(task, self.shows_progress) as on_progress:
             return iterate(*sides, self.threads, on_progress, everywhere, tolerance)
 
@@ -164,9 +164,6 @@ class GraderOfTwo(Grader[Solution, Array]):
         """That of `optimal` in a few games, less three standard errors. It only chooses where the work starts."""
         (wave,) = play_games(self.rules, [policy, self._solution._table], _TRIAL_GAMES, 0, light=True)
         return float(-wave.rewards.mean() - 3 / np.sqrt(_TRIAL_GAMES)) / 2
-
-    def _tolerance_for(self, exploitability: float) -> float:
-        return max(_TOLERANCE, self.allowed_for(exploitability) / 100)
 
     def _small_grids(self) -> tuple[Grid, Grid]:
         """A response needs little to beat a hopeless policy."""

@@ -93,7 +93,7 @@ class EvaluatorOfTwo(GraderOfTwo):
         other = other.with_octagons(octagons_needed(rules, other.octagons, is_first=False))
         return (own.joined(self._widest), other.joined(self._widest)) if self._is_small else (own, other)
 
-    def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False) -> bool:
+    def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False, gain: float = 0) -> bool:
         """In a large game, any rare hands that have not settled are left to the check on narrower grids."""
         if self._is_small:
             return super()._settle(sides, task, everywhere=True)

@@ -78,8 +78,9 @@ class _Evaluation(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, of_values: Tensor, of_log_probs: Tensor, of_entropies: Tensor) -> Any:
         actor, critic = context.networks
-        of_logits = np.empty_like(context.distribution[0])
-        given = (gradient.contiguous().numpy() for gradient in (of_log_probs, of_entropies))
-        logit_gradients(*context.distribution, *given, of_logits)
+        logits, played, probabilities, entropies = context.distribution
+        of_logits = np.empty_like(logits)
+        of_played, of_spread = of_log_probs.contiguous().numpy(), of_entropies.contiguous().numpy()
+        logit_gradients(logits, played, probabilities, entropies, of_played, of_spread, of_logits)
         of_critic = critic.backward(of_values.reshape(len(of_logits), -1))
         return None, None, None, *actor.backward(torch.from_numpy(of_logits)), *of_critic

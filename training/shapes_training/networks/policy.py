@@ -95,7 +95,7 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
         if isinstance(obs, torch.Tensor):
             return super().evaluate_actions(obs, actions, action_masks)
         games = zip(obs, actions.chunk(len(obs)), action_masks, strict=True)
-        parts = [self.evaluate_game(*game, played, masks) for game, played, masks in games]
+        parts = [self.evaluate_game(rules, seen, played, masks) for (rules, seen), played, masks in games]
         values, log_probs, entropies = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
         return values, log_probs, entropies
 
