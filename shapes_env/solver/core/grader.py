@@ -34,6 +34,9 @@ _NEGLIGIBLE_SHARE = 3e-4
 
 _MOST_WIDENINGS = 8
 
+CHEAP_POSITIONS = 2e6
+"""Up to this many, full precision takes about a second."""
+
 _ROUGHNESS = 0.04
 """Times its square, this is the error that is enough for an exploitability: 1e-4 at 0.05, and 0.01 at 0.5."""
 
@@ -67,8 +70,8 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     shows_progress: bool
     _asked: dict[tuple[int, tuple[Grid, ...]], tuple[Policy, ChoicesT]] = field(default_factory=dict)
     """The last game's choices, by the id of their policy. That is kept too, so that no other gets its id."""
-    is_precise: bool = True
-    """Otherwise a large exploitability may have a larger error."""
+    rough_above: float = math.inf
+    """On more positions than this, a large exploitability may have a larger error."""
 
     bytes_a_position: ClassVar[int]
     allowed_error: ClassVar[float]
@@ -81,12 +84,17 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         return Score(game.pairing.score, game.pairing.by_seat, game.error)
 
     def exploitability(self, policy: Policy, start: Any = None, precise: bool = True) -> Exploitability:
-        return _exploitability_in(replace(self, is_precise=precise or self.caps is not None).respond(policy, start))
+        grader = self if precise or self.caps is not None else replace(self, rough_above=self._rough_above())
+        return _exploitability_in(grader.respond(policy, start))
 
-    def allowed_for(self, exploitability: float) -> float:
+    def allowed_for(self, exploitability: float, grids: tuple[Grid, ...]) -> float:
         """The error that is enough for such a figure."""
-        rough = _ROUGHNESS * max(exploitability, 0) ** 2
-        return self.allowed_error if self.is_precise else max(self.allowed_error, rough)
+        if positions(grids) <= self.rough_above:
+            return self.allowed_error
+        return max(self.allowed_error, _ROUGHNESS * max(exploitability, 0) ** 2)
+
+    def _rough_above(self) -> float:
+        return CHEAP_POSITIONS
 
     def grade(self, policy: Policy, solved: SolvedT) -> Grade:
         response = self.respond(policy, self.start_from(solved))
@@ -122,7 +130,7 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     def checked(self, pairing: PairingT, again: Callable[[tuple[Grid, ...]], PairingT]) -> Checked[PairingT]:
         """The pairing, or the same `again` on wider grids, for as long as its caps cause an error and there is room."""
         for widenings in range(_MOST_WIDENINGS + 1):
-            allowed = self.allowed_for(pairing.responders_score - 1 / self.rules.num_players)
+            allowed = self.allowed_for(pairing.responders_score - 1 / self.rules.num_players, pairing.grids)
             if (by_wins := self.error_by_wins(pairing)) <= allowed:
                 return Checked(pairing, by_wins)
             pairing = replace(pairing, effort=max(self.allowed_error / allowed, _LEAST_EFFORT))
@@ -146,11 +154,12 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
 
     def wins_nearly_all(self, pairing: PairingT) -> bool:
         """Whether what its response does not win is within the error that is enough."""
-        return not self.is_precise and 1 - pairing.responders_score <= self.allowed_for(pairing.per_reward)
+        is_rough = positions(pairing.grids) > self.rough_above
+        return is_rough and 1 - pairing.responders_score <= self.allowed_for(pairing.per_reward, pairing.grids)
 
     def error_by_wins(self, pairing: PairingT) -> float:
         """The truth lies between its response's score in real games and 1, whatever happens beyond the caps."""
-        allowed, computed = self.allowed_for(pairing.per_reward), 1 - pairing.responders_score
+        allowed, computed = self.allowed_for(pairing.per_reward, pairing.grids), 1 - pairing.responders_score
         if not self.wins_nearly_all(pairing):
             return pairing.per_reward
         players, (own,) = self.rules.num_players, pairing.best_places

@@ -14,7 +14,7 @@ from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
 from shapes_env.solver.core.costs import action_costs
-from shapes_env.solver.core.grader import Checked, Grader, grids_in_play, unexplained
+from shapes_env.solver.core.grader import CHEAP_POSITIONS, Checked, Grader, grids_in_play, unexplained
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
 from shapes_env.solver.core.kernels.common import CERTAIN
 from shapes_env.solver.core.losses import Part, losses_in, sum_losses
@@ -63,7 +63,7 @@ class GraderOfTwo(Grader[Solution, Array]):
     ) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
         own_start, responder_start = start or (self._solution.side, self._solution.side)
-        gain = 0.0 if self.is_precise else self._least_gain(policy)
+        gain = self._least_gain(policy) if self.rough_above == 0 else 0.0
         first_grids: tuple[Grid, ...] = ()
 
         def respond(grids: tuple[Grid, ...]) -> PairingOfTwo:
@@ -156,9 +156,13 @@ class GraderOfTwo(Grader[Solution, Array]):
 
     def _settle(self, sides: tuple[Side, Side], task: str, everywhere: bool = False, gain: float = 0) -> bool:
         """A response that is known to have a large `gain` may stop sooner."""
-        tolerance = max(_TOLERANCE, self.allowed_for(gain) / 100)
+        tolerance = max(_TOLERANCE, self.allowed_for(gain, (sides[0].grid, sides[1].grid)) / 100)
         with progress(task, self.shows_progress) as on_progress:
             return iterate(*sides, self.threads, on_progress, everywhere, tolerance)
+
+    def _rough_above(self) -> float:
+        """In a large game, even the small grids that a hopeless policy starts on give a rough figure."""
+        return 0 if self._responder.size**2 > CHEAP_POSITIONS else CHEAP_POSITIONS
 
     def _least_gain(self, policy: Policy) -> float:
         """That of `optimal` in a few games, less three standard errors. It only chooses where the work starts."""

@@ -11,10 +11,16 @@ from shapes_env.game.encoding import hands_of
 from shapes_env.game.policies import probes
 from shapes_env.rules import EXCHANGE_SQUARES, ROLL
 from shapes_env.solver.core.pairing import converges
+from shapes_env.solver.two import grader as two_players
 from shapes_env.solver.two import iteration
 from shapes_training import evaluate
 
 CHEAP_OCTAGONS = {"goal": 3, "prices": (2, 2, 1)}
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(two_players, "CHEAP_POSITIONS", 0)
 
 
 def wasteful(share):
@@ -28,7 +34,7 @@ def wasteful(share):
 
 
 @pytest.mark.parametrize("share", [1, 0.9, 0.5, 0.1])
-def test_a_rough_exploitability_is_within_its_error_of_the_precise_one_and_of_real_games(share):
+def test_a_rough_exploitability_is_within_its_error_of_the_precise_one_and_of_real_games(share, as_if_large):
     policy = wasteful(share)
     rough, precise = (exact.exploitability(policy, precise=each, **CHEAP_OCTAGONS) for each in (False, True))
     assert abs(rough.exploitability - precise.exploitability) <= rough.error_estimate + precise.error_estimate
@@ -39,7 +45,7 @@ def test_a_rough_exploitability_is_within_its_error_of_the_precise_one_and_of_re
     assert played - 0.5 == pytest.approx(rough.exploitability, abs=rough.error_estimate + 3 * standard_error)
 
 
-def test_a_policy_that_is_hopeless_only_in_small_hands_is_not_taken_for_hopeless():
+def test_a_policy_that_is_hopeless_only_in_small_hands_is_not_taken_for_hopeless(as_if_large):
     def policy(observations, masks):
         """It wastes every square, until its circles pass the caps of the small grids."""
         wakes = hands_of(observations)[:, 0, 0] >= 8
@@ -50,7 +56,11 @@ def test_a_policy_that_is_hopeless_only_in_small_hands_is_not_taken_for_hopeless
     assert abs(rough.exploitability - precise.exploitability) <= rough.error_estimate + precise.error_estimate < 0.03
 
 
-def test_a_small_exploitability_is_always_precise():
+def test_a_large_exploitability_is_precise_where_that_is_cheap():
+    assert exact.exploitability(wasteful(1), **CHEAP_OCTAGONS).error_estimate < 1e-4
+
+
+def test_a_small_exploitability_is_always_precise(as_if_large):
     assert exact.exploitability("trader", goal=3).exploitability == exact.grade("trader", goal=3).exploitability
 
 
@@ -73,7 +83,7 @@ def test_a_callers_policy_is_asked_from_the_callers_thread_only():
         threads.add(threading.get_ident())
         return 2 * masks[:, 2]
 
-    exact.grade(policy, goal=4, threads=4)
+    exact.grade(policy, goal=3, caps=exact.Caps(24, 12, 1), threads=4)
     assert threads == {threading.get_ident()}
 
 
@@ -88,7 +98,7 @@ def test_extrapolation_settles_a_slow_game_in_half_the_iterations(monkeypatch):
         return settled
 
     monkeypatch.setattr(iteration, "converges", counted)
-    options = {"caps": exact.Caps(3, 3, 0), "doubles": "perilous"}
+    options = {"caps": exact.Caps(3, 3, 0), "doubles": "perilous", "goal": 7}
     quick = exact.score("roller", "roller", **options)
     monkeypatch.setattr(iteration, "_SLOW_RATE", 1)
     plain = exact.score("roller", "roller", **options)

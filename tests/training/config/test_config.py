@@ -9,6 +9,7 @@ import pytest
 from shapes_env import InputError, Rules
 from shapes_training import Config, load_config
 from shapes_training.config.files import build_config, config_text, presets_folder
+from shapes_training.runs.start_from import starting_point
 
 
 @pytest.fixture
@@ -103,8 +104,10 @@ def test_presets_stored_configs_and_a_base_for_either_algorithm_may_hold_unused_
 
 
 @pytest.mark.parametrize("preset", ["default", "strong", "self_play"])
-def test_the_presets_keep_the_network_of_the_shipped_agent_so_that_start_from_works(preset):
-    assert load_config(preset).network == load_config("pretrained2").network == Config().network
+def test_the_presets_can_start_from_the_shipped_agent_and_take_its_layers(preset):
+    config, agent = starting_point(load_config(preset, {"start_from": "pretrained"}))
+    assert config.network == load_config("pretrained2").network
+    assert [len(bias) for _, bias in agent.actor[:-1]] == list(config.network.actor)
 
 
 @pytest.mark.parametrize("written", ["1e6", "1_000_000", "1000000", "'1e6'", "1.0e+6"])
