@@ -1,6 +1,6 @@
-# Closer still to perfect play, in a few minutes. Pure self-play, with many hoards so that a best response finds no hole.
+# Closer still to perfect play, in about two minutes. Pure self-play, with many hoards so that a best response finds no hole.
 version: 2
-total_steps: 16_000_000
+total_steps: 10_500_000
 
 league:
   opponents: self
