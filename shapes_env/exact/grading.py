@@ -90,7 +90,7 @@ def exploitability(
     `start` is the result for a similar policy, such as an earlier checkpoint. It saves time, and moves the figure by
     no more than its error estimate.
 
-    In a large game, a large figure is computed only to an error of about 0.04 times its square, so 0.01 near 0.5.
+    In a large game, it stops once the error is under 0.04 times the figure's square, or twice that if the caps rose.
     With `precise` or `caps` it gets the precision of `grade`. The other arguments are as there.
     """
     grader, (own,) = prepare([policy], caps, threads, progress, rule_options, takes_mixtures=True)

@@ -113,3 +113,15 @@ def test_a_log_gets_a_line_only_once_work_has_taken_seconds(capsys, monkeypatch)
         for now[0] in range(10, 40):
             on_progress((now[0] - 10) / 50)
     assert capsys.readouterr().err == "Asking: 10%, 45 s left.\nAsking: 50%, 25 s left.\n"
+
+
+def test_a_bar_waits_for_a_slow_step_and_never_hides_the_cursor(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    for delay, is_shown in ((600, False), (0, True)):
+        monkeypatch.setattr(progress, "_SECONDS_BEFORE_A_BAR", delay)
+        with progress.progress("Asking") as on_progress:
+            on_progress(0.5)
+        shown = capsys.readouterr().err
+        assert ("Asking" in shown) is is_shown
+        assert "\x1b[?25l" not in shown
