@@ -63,7 +63,7 @@ def _bar(title: str) -> Iterator[OnProgress]:
     try:
         yield on_progress
     finally:
-        bar.stop()
+        bar.live.stop()  # `bar.stop` would print an empty line on a dumb terminal
 
 
 def _lines(title: str) -> OnProgress:
