@@ -20,7 +20,7 @@ ppo:
   batch_size: 2048
   gae_lambda: 0.85
   clip_range: 0.2
-  ent_coef: {start: 0.15, end: 0.005}
+  ent_coef: {start: 0.35, end: 0.005} # with less, some seeds give up the octagon before the critic knows its worth
 
 monitor:
   every: 500_000
