@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from shapes_env.agents.network.by_hand import DEFINITIONS, compile_by_hand
-from shapes_env.agents.network.forward import Forward, Layer, best_legal, compile_network
+from shapes_env.agents.network.by_hand import compile_by_hand
+from shapes_env.agents.network.forward import DEFINITIONS, Forward, Layer, best_legal, compile_network
 from shapes_env.agents.network.general import GeneralNetwork
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError

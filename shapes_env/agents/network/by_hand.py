@@ -5,24 +5,17 @@ out once for each hand, and that layer, which is most of the arithmetic, becomes
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from shapes_env.agents.network.forward import GROUP, Forward, Layer, from_lookup
+from shapes_env.agents.network.forward import DEFINITIONS, GROUP, Forward, Layer, from_lookup
 from shapes_env.base.arrays import Array
-from shapes_env.game.encoding import flags_of, hands_of
+from shapes_env.game.encoding import flags_of, hands_of, observations_of
 from shapes_env.rule_options import Rules
 
-MOST_HANDS = 50_000
+_MOST_HANDS = 50_000
 """With each gift. More would take longer to look up than to compute."""
-
-DEFINITIONS: dict[str, Callable[[Array], Array]] = {
-    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,  # x times its sigmoid, in a form that cannot overflow
-    "relu": lambda x: np.maximum(x, 0),
-    "tanh": np.tanh,
-}
-"""Of the activations, in plain NumPy."""
 
 
 def compile_by_hand(
@@ -32,11 +25,10 @@ def compile_by_hand(
     players, columns = rules.num_players, np.eye(rules.observation_size, dtype=np.float32)
     flags = flags_of(columns).T
     shape = (len(flags) + 1, *(int(count) + 1 for count in largest))
-    if (count := math.prod(shape)) > MOST_HANDS:
+    if math.prod(shape) > _MOST_HANDS:
         return None
     gifts, *hands = np.indices(shape).reshape(len(shape), -1)
-    observations = np.zeros((count, rules.observation_size), np.float32)
-    hands_of(observations)[:] = np.column_stack(hands)[:, None]
+    observations = observations_of(rules, *[np.column_stack(hands)] * players)
     flags_of(observations)[:] = gifts[:, None] == np.arange(1, len(flags) + 1)
 
     first, (weight, bias), *later = layers

@@ -6,7 +6,7 @@ is a few table look-ups, since each feature depends on one small whole number, s
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,7 +23,13 @@ from shapes_env.game.encoding import hands_of
 Layer = tuple[Array, Array]
 """A weight, `(outputs, inputs)`, and a bias."""
 
-ACTIVATIONS = ("silu", "relu", "tanh")
+DEFINITIONS: dict[str, Callable[[Array], Array]] = {
+    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,  # x times its sigmoid, in a form that cannot overflow
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+}
+"""Of the activations, in plain NumPy."""
+ACTIVATIONS = tuple(DEFINITIONS)
 SILU, RELU, TANH = range(3)
 
 _ROWS_AT_ONCE = 8 * TILE_ROWS

@@ -1,5 +1,6 @@
 """What a run's helper process does before it is asked for a row. Nothing here imports torch."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 from shapes_env.base.helper import Helper, Job
@@ -10,8 +11,9 @@ STEPS_WORTH_A_HELPER = 300_000
 """A shorter run would end about as soon as the helper had started."""
 
 
-def start_helper(config: Config, has_hooks: bool) -> Helper:
+def start_helper(config: Config, hooks: Sequence[object]) -> Helper:
     """The caller's hooks see each row before learning goes on, so they leave a helper little to do."""
+    has_hooks = any(hook is not None for hook in hooks)
     return Helper(wanted=config.total_steps >= STEPS_WORTH_A_HELPER and not has_hooks)
 
 

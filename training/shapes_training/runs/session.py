@@ -45,13 +45,18 @@ _MOST_WAITING_BYTES = 20e6
 
 
 class _State(NamedTuple):
-    """A copy of the learner between two updates."""
+    """The learner between two updates. The next one changes its `tensors`, unless they are copied."""
 
     steps: int
     seconds: float
     agent: Agent
     tensors: dict[str, Array]
     details: dict[str, Any]
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(array.nbytes for array in self.tensors.values())
 
 
 class _WaitingRow(NamedTuple):
@@ -162,6 +167,8 @@ class Session:
 
     def _begin_row(self, statistics: dict[str, float]) -> None:
         state = self._state()
+        if state.size <= _MOST_WAITING_BYTES:  # a larger one is saved before the next update
+            state = state._replace(tensors={name: array.copy() for name, array in state.tensors.items()})
         measure = partial(self._monitor.measure, replace(state.agent))
         is_ours = names_no_game(self.config.monitor.against)  # the caller's own code runs in the caller's process
         measuring = self._helper.submit(measure) if is_ours else Job(measure)
@@ -170,7 +177,7 @@ class Session:
     def _add_rows(self, wait: bool) -> None:
         """Those that have been measured, in order. To `wait` is to add them all."""
         while self._waiting:
-            held = sum(array.nbytes for each in self._waiting for array in each.state.tensors.values())
+            held = sum(each.state.size for each in self._waiting)
             if self._waiting[0].measuring.is_under_way and not wait and held <= _MOST_WAITING_BYTES:
                 return
             self._add_row(row := self._waiting.popleft())
@@ -199,8 +206,6 @@ class Session:
 
     def _state(self) -> _State:
         tensors, details = self.learner.state()
-        if sum(array.nbytes for array in tensors.values()) <= _MOST_WAITING_BYTES:  # a larger one is saved at once
-            tensors = {name: array.copy() for name, array in tensors.items()}
         return _State(self.learner.steps, self.seconds, self._agent(), tensors, details)
 
     def _save(self, state: _State) -> None:

@@ -83,7 +83,7 @@ def training(
     """As `train`. The block runs once the agent is trained, while the report is being written."""
     settings = load_config(config, overrides)
     run = Run(new_folder(config, out))
-    with start_helper(settings, has_hooks=given != (None, None, None)) as helper:
+    with start_helper(settings, given) as helper:
         session, hooks = checked_session(settings, run, helper), _hooks(given)
         run.path.mkdir(parents=True, exist_ok=True)
         with locked(run):
@@ -115,7 +115,7 @@ def resume(
         stored = run.config
         settings = changed_config(stored, overrides, run.path)
         given = on_row, on_agent, callback
-        with start_helper(settings, has_hooks=given != (None, None, None)) as helper:
+        with start_helper(settings, given) as helper:
             session, hooks = checked_session(settings, run, helper), _hooks(given)
             if session.config != stored:
                 write_config(run, session.config)
