@@ -52,14 +52,14 @@ def matches(given: argparse.Namespace) -> Iterator[list[str]]:
             yield [f"{players} players, goal 9", f"Gain at a table of `{opponent}`", match_text(match, players)]
 
 
-def share_of_wins_taken(rules: Rules, rng: np.random.Generator) -> float:
+def share_of_wins_taken(rules: Rules, rng: np.random.Generator, agent: str = "pretrained") -> float:
     """The mover is one square short and can pay for it. All else is drawn evenly."""
     observations = np.zeros((HANDS_A_GAME, rules.observation_size), np.float32)
     hands = hands_of(observations)
     hands[:] = rng.integers((MOST_CARDS + 1, MOST_CARDS + 1, rules.goal, 2), size=hands.shape)
     hands[:, 0, SQUARE] = rules.goal - 1
     hands[:, 0, TRIANGLE] = rng.integers(rules.prices[TRIANGLE], MOST_CARDS + 1, HANDS_A_GAME)
-    actions = load("pretrained", **rules.as_dict())(observations, masks_of(rules, observations))
+    actions = load(agent, **rules.as_dict())(observations, masks_of(rules, observations))
     return float(np.mean(actions == EXCHANGE_TRIANGLES))
 
 

@@ -67,8 +67,8 @@ def pgx_stepper() -> Stepper:
     return run
 
 
-def vector_stepper(mode: str, steps: int) -> Stepper:
-    envs = gymnasium.make_vec("Shapes-v0", GAMES, vectorization_mode=mode, opponent="trader")
+def vector_stepper(mode: str, steps: int, **game: Any) -> Stepper:
+    envs = gymnasium.make_vec("Shapes-v0", GAMES, vectorization_mode=mode, opponent="trader", **game)
     _, info = envs.reset(seed=0)
 
     def run() -> int:
@@ -102,22 +102,27 @@ def on_one_core() -> list[list[float]]:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     tic_tac_toe = pettingzoo.make("aec", "classic/tictactoe-v3")
+    many_rules = {"rules": shapes_env.draw_rules(100), "observe_rules": True}
     return [
         median_rates(batch_stepper(GAMES), batch_stepper(GAMES, copy=True), pgx_stepper()),
         median_rates(vector_stepper("vector_entry_point", 300), vector_stepper("sync", 4)),
+        median_rates(
+            vector_stepper("vector_entry_point", 300, **many_rules), vector_stepper("vector_entry_point", 300)
+        ),
         median_rates(aec_stepper(shapes_env.env(), 50_000), aec_stepper(tic_tac_toe, 5000)),
     ]
 
 
 def speed_rows(with_training: bool) -> Iterator[list[str]]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        (reusing, copying, pgx), vector, aec = pool.submit(on_one_core).result()
+        (reusing, copying, pgx), vector, many_rules, aec = pool.submit(on_one_core).result()
     threads = median_rates(batch_stepper(LARGE_BATCH, 2), batch_stepper(LARGE_BATCH))
     for what, peer, (own, other) in [
         ("`Batch(copy=False)`, 4,096 games, one core", "pgx tic-tac-toe, jit and vmap", (reusing, pgx)),
         ("`Batch` with new arrays, the default", "the same", (copying, pgx)),
         (f"`Batch(copy=False)`, {LARGE_BATCH:,} games, 2 threads", "itself on one thread", threads),
         ("`make_vec`, 4,096 games against `trader`", "`SyncVectorEnv` of Shapes", vector),
+        ("The same with 100 sets of rules, observed", "itself with one set", many_rules),
         ("The AEC loop", "PettingZoo tic-tac-toe", aec),
     ]:
         yield [what, _rate(own), peer, _rate(other), f"{own / other:.3g}"]

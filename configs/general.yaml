@@ -1,4 +1,4 @@
-# Makes the agent `pretrained`: one network for 2 to 6 players, every goal and every gift rule.
+# Makes the agent `pretrained` for the standard rules: one network for 2 to 6 players, every goal and every gift rule.
 version: 2
 extends: strong
 total_steps: 80_000_000

@@ -1,13 +1,11 @@
 """A game's review, printed."""
 
-from shapes_agents.value_functions import best_values
 from shapes_app.ledger import hundredths, ledgers
 from shapes_app.output import show
 from shapes_env.base.display import Table
 from shapes_env.records.record import Record
 from shapes_env.records.review import ERRORS, Review, ReviewedMove
 from shapes_env.rendering.text import rules_text
-from shapes_env.rule_options import Rules
 
 
 def show_review(record: Record, review: Review) -> None:
@@ -29,17 +27,16 @@ def show_review(record: Record, review: Review) -> None:
     show(
         f"{', '.join(names)}: {rules_text(record.rules)}. {record.ending}\n"
         "Cost and luck are changes in the mover's win probability, in percentage points.\n"
-        f"{_source(record.rules, review)}",
+        f"{_source(review)}",
         Table("The moves.", ["turn", "cost", "luck", "win %", "verdict"], moves),
         _totals(review),
         Table("The number of errors.", ["player", *ERRORS], errors),
     )
 
 
-def _source(rules: Rules, review: Review) -> str:
+def _source(review: Review) -> str:
     if review.source == "critic":
-        caveat = ", which was not trained for these rules" if best_values(rules).for_other_rules else ""
-        return f"They are estimates by the pretrained critic{caveat}."
+        return "They are estimates by the pretrained critic."
     if review.exact:
         return "They are exact." if review.source == "solution" else "They are exact if all play on as optimal does."
     causes = "a hand is too large for it" + ", or it did not settle there" * (review.source == "equilibrium")

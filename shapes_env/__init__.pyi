@@ -1,6 +1,7 @@
 from . import exact as exact
 from . import rules as rules
 from . import shapes_v0 as shapes_v0
+from .agents.foreign.many_rules import observing_rules as observing_rules
 from .base.errors import InputError as InputError
 from .base.errors import UntrainedRulesWarning as UntrainedRulesWarning
 from .base.version import __version__ as __version__
@@ -8,6 +9,7 @@ from .engine.outcomes import roll_outcomes as roll_outcomes
 from .engine.planning import successors as successors
 from .envs.batch import Batch as Batch
 from .envs.environment import fork as fork
+from .exact.games import draw_rules as draw_rules
 from .game.encoding import to_observation as to_observation
 from .game.encoding import to_position as to_position
 from .game.mixture import Mixture as Mixture

@@ -10,19 +10,29 @@ from shapes_env.base.errors import InputError
 from shapes_env.rule_options import OPTIONS
 
 RECORD_VERSION = 3
-AGENT_VERSION = 4
-ONNX_VERSION = 2
-STAMP_VERSION = 1
+AGENT_VERSION = 5
+ONNX_VERSION = 3
+STAMP_VERSION = 2
 
 
 def upgrade_agent(details: dict[str, Any]) -> dict[str, Any]:
-    """Before version 3 there was one kind of network, and no key to name it. Before version 4 there were no tables."""
+    """Before version 3 there was one kind of network, and no key to name it. Before version 4 there were no tables.
+
+    Before version 5 no network read the rules and no mix varied the house rules, which a file may still leave out.
+    """
     return {"network": None, "table": None} | details
 
 
 def upgrade_onnx(about: dict[str, Any]) -> dict[str, Any]:
     """Release 0.1 left out `trained_for` if the agent had learned the game that it was exported for."""
     return {"trained_for": {"rules": about.get("rules"), "games": {}}} | about
+
+
+def upgrade_stamp(stored: dict[str, Any]) -> dict[str, Any]:
+    """In version 1 an environment had one game, whose rules no observation showed."""
+    if stored["version"] == 1:
+        return stored | {"rules": [stored.get("rules")], "observe_rules": False}
+    return stored
 
 
 def check_options_known(source: str, stored: Any) -> None:

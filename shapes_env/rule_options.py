@@ -12,10 +12,11 @@ from shapes_env.base.option_kinds import Choice, Count, Kind, Several, Switch
 
 MAX_PLAYERS = 6
 MAX_GOAL = 30
+MAX_PRICE = 6
 
 GIFTS = Choice({"choose": "the giver's choice", "next": "the next seat", "random": "a random player"})
 SHORTFALLS = Choice({"spill": "takes card for card", "whole": "takes one shape only"})
-PRICES = Several(Count(1, 6), ("a triangle", "a square", "an octagon"))
+PRICES = Several(Count(1, MAX_PRICE), ("a triangle", "a square", "an octagon"))
 COSTS = Choice(
     {
         "give_circle": "give a circle",

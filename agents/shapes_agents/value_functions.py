@@ -20,8 +20,6 @@ class ValueSource:
     values: ValueFunction
     solution: Solved | None = None
     """The solution that the values come from. Without one they are a critic's."""
-    for_other_rules: bool = False
-    """Whether the critic was trained under other rules, and so only stands in."""
     precise: bool = False
     """Whether the values are so good that a sample of the doubles, in place of all, would add to a match's error."""
     asks_policies: bool = False
@@ -59,6 +57,5 @@ def _source(rules: Rules, players: Sequence[Policy], worth_solving: bool, thread
             return ValueSource(solution.estimates.values, solution, precise=True)
         except InputError as refusal:  # games that are longer than the trials showed, or too little memory
             warnings.warn(f"A critic's estimates stand in for the solution. {refusal}", stacklevel=1)
-    critics = [player for player in players if isinstance(player, Agent)] + [pretrained(rules)]
-    trained = [agent for agent in critics if untrained_note(agent, rules) is None]
-    return ValueSource((trained or critics[-1:])[0].values, for_other_rules=not trained)
+    trained = [player for player in players if isinstance(player, Agent) and untrained_note(player, rules) is None]
+    return ValueSource((trained[0] if trained else pretrained(rules)).values)

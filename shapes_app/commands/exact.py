@@ -1,6 +1,5 @@
 """`shapes solve` and `shapes grade`."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from shapes_app import options
-from shapes_app.destinations import expanded, output_file
+from shapes_app.destinations import expanded, output_file, with_folder
 from shapes_app.output import note, results_only, say, show, show_json
 from shapes_env.base.display import Table, interval_text
-from shapes_env.base.errors import InputError
+from shapes_env.base.errors import InputError, without_rule_warnings
 from shapes_env.rendering.text import rules_text
 
 if TYPE_CHECKING:
@@ -92,11 +91,26 @@ def grade(
     exploitability: Annotated[
         bool, typer.Option("--exploitability", help="Give only the exploitability, which takes less time.")
     ] = False,
+    suite: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Give the gap to perfect play in each game of a suite. There is one: house."),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the gaps on the suite.")] = None,
     rule: options.RuleFlags = None,
     players: options.Players = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Grade agents exactly: score against perfect play, exploitability and mistakes. For two or three players."""
+    if suite is not None:
+        others = {"--against": against is not None, "--quick": quick, "--exploitability": exploitability}
+        others |= {"--rule": bool(rule), "--players": players is not None}
+        if extra := [flag for flag, is_given in others.items() if is_given]:
+            raise InputError(f"--suite fixes the games and the measure. Leave out {' and '.join(extra)}.")
+        _grade_on_suite(agents, suite, plot and output_file("--plot", plot, ".png", overwrite), json)
+        return
+    if plot is not None:
+        raise InputError("--plot draws the gaps on a suite. Add --suite house.")
     if quick and against is not None:
         raise InputError("--quick grades against optimal only. Use `shapes evaluate` for another opponent.")
     if exploitability and (quick or against is not None):
@@ -139,18 +153,41 @@ def grade(
         show(f"{name}{opponent}. {rules_text(rules)}.", result)
 
 
+def _grade_on_suite(agents: list[str], suite: str, plot: Path | None, json: bool) -> None:
+    from shapes_env.agents.loading import load_for
+    from shapes_env.exact.suites import SuiteGrade, grade_suite, suite_games
+    from shapes_training.results.suite_results import SuiteResults, learners_in
+
+    games, (learners, notes) = suite_games(suite), learners_in(agents)
+    names = list(dict.fromkeys(name for seeds in learners.values() for name in seeds))
+    grades: dict[str, SuiteGrade] = {}
+    with results_only(), without_rule_warnings():
+        for name in names:  # so that the last is not refused minutes from now
+            load_for(name, games[0])
+        for number, name in enumerate(names, start=1):
+            note(f"Grading {name} ({number} of {len(names)}).")
+            grades[name] = grade_suite(name, games)
+    by_learner = {learner: {name: grades[name] for name in seeds} for learner, seeds in learners.items()}
+    results = SuiteResults(suite.lower(), by_learner, notes)
+    if json:
+        show_json(results.document())
+    else:
+        show(results)
+    if plot is not None:
+        results.draw(with_folder(plot))
+        note(f"The chart is in {plot}.")
+
+
 def _agents_in(agent: str) -> list[str]:
     """The runs in a folder of runs, each with the settings that were given. Any other agent stands for itself."""
-    from shapes_env.agents.loading import AGENT_FILE
     from shapes_env.agents.specs import Spec
 
     spec = Spec.parse(agent)
-    if spec.path is None or not os.path.isdir(spec.path) or (spec.path / AGENT_FILE).exists():  # noqa: PTH112
+    if spec.path is None:
         return [agent]
-    from shapes_training.results.run_folder import find_runs
+    from shapes_training.results.run_folder import runs_below
 
-    # With no run there, loading the folder says what is missing.
-    return [str(spec._replace(path=run.path)) for run in find_runs(spec.path) if run.path != spec.path] or [agent]
+    return [str(spec._replace(path=run.path)) for run in runs_below(spec.path)] or [agent]
 
 
 def _figures(name: str, result: object) -> dict[str, Any]:

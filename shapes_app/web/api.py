@@ -201,7 +201,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
         hosted = lobby.find(id)
         if (status := lobby.judges.of(hosted.game.record.rules)).judge is None:
             return _not_yet(status)
-        return JSONResponse(views.review_view(hosted, status.judge) | {"notes": views.judge_notes(status)})
+        return JSONResponse(views.review_view(hosted, status.judge))
 
     @router.get("/games/{id}/record")
     def download(id: str) -> Response:
@@ -219,7 +219,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
             return _not_yet(status)
         if obstacle := status.obstacle_to(agent):
             raise InputError(obstacle)
-        notes = views.agent_notes(rules, [body.agent], [agent]) + views.judge_notes(status)
+        notes = views.agent_notes(rules, [body.agent], [agent])
         return JSONResponse(views.explorer_view(rules, position, agent, status.judge) | {"notes": notes})
 
     return router

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from threading import Condition, Lock, Thread
 
 from shapes_agents.value_functions import judge_for
-from shapes_env.agents.loading import pretrained_for
 from shapes_env.game.policies import Policy
 from shapes_env.records.review import Judge
 from shapes_env.rule_options import Rules
@@ -32,8 +31,6 @@ class JudgeStatus:
     judge: Judge | None = None
     failure: str | None = None
     stage: str = _PREPARING
-    for_other_rules: bool = False
-    """Whether the judge is a critic that was not trained for these rules."""
 
     @property
     def waiting(self) -> str | None:
@@ -124,7 +121,6 @@ class Judges:
             else:
                 judge = judge_for(rules, threads)
             judge.is_exact([opening(rules)])  # the first call may solve trial games
-            status.for_other_rules = judge.source == "critic" and pretrained_for(rules) is None
             status.judge = judge
         except Exception as error:  # nobody waits on this thread, so the page is where to say it
             status.failure = str(error) or type(error).__name__

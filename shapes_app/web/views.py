@@ -88,12 +88,6 @@ def _untrained_note(name: str | None, policy: Policy | None, rules: Rules) -> st
     return f"{name} was not trained for these rules, so it may play badly."
 
 
-def judge_notes(status: JudgeStatus) -> list[str]:
-    if not status.for_other_rules:
-        return []
-    return ["The win probabilities and best moves come from a critic that was not trained for these rules."]
-
-
 def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
     record, over, judge = hosted.game.record, hosted.game.over, status.judge
     rules, position, names = record.rules, record.position, record.labels
@@ -107,7 +101,7 @@ def game_view(hosted: HostedGame, status: JudgeStatus) -> View:
         "rules": rules.as_dict(),
         "title": rules_text(rules),
         "summary": summary(rules),
-        "notes": agent_notes(rules, hosted.agents, hosted.policies) + judge_notes(status),
+        "notes": agent_notes(rules, hosted.agents, hosted.policies),
         "unsaved": hosted.game.problem and printable(hosted.game.problem, _LONGEST_ERROR),
         "seats": [
             {"name": name, "person": agent == PERSON, "hand": hand}

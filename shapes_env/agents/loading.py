@@ -36,6 +36,8 @@ AGENT_FILE = "agent.safetensors"
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
+_NARROWEST_FIRST = ("players2", "general", "house")
+
 _PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
 
 
@@ -53,7 +55,12 @@ def load(spec: AgentSpec, num_players: int | None = None, **rule_options: Any) -
 
 def load_for(spec: AgentSpec, rules: Rules) -> Policy:
     """`load`, for a game whose rules are settled."""
-    return _seated(_opened(spec), rules)
+    return load_for_each(spec, [rules])[0]
+
+
+def load_for_each(spec: AgentSpec, games: Sequence[Rules]) -> list[Policy]:
+    """A policy for each of the games. A file is read once, and each agent gives at most one warning."""
+    return _seated(_opened(spec), games)
 
 
 def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Policy]]:
@@ -64,7 +71,7 @@ def load_all(specs: Sequence[AgentSpec], **options: Any) -> tuple[Rules, list[Po
     rules = rules_for(members, **options)
     named = {name for name, value in options.items() if value is not None}
     _check_agreed([each for each in members if not isinstance(each, Spec | str)], rules, named)
-    return rules, [_seated(each, rules) for each in opened]
+    return rules, [_seated(each, [rules])[0] for each in opened]
 
 
 def _check_agreed(policies: Sequence[Policy], rules: Rules, named: set[str]) -> None:
@@ -92,14 +99,8 @@ def names_no_game(spec: str) -> bool:
 
 
 def pretrained(rules: Rules) -> "Agent":
-    """The best shipped agent for these rules: a specialist for two players and nine squares, else the general one."""
-    return _shipped("players2" if (rules.num_players, rules.goal) == (2, 9) else "general").under(rules)
-
-
-def pretrained_for(rules: Rules) -> "Agent | None":
-    """The shipped agent, if it was trained under these rules."""
-    agent = pretrained(rules)
-    return agent if untrained_note(agent, rules) is None else None
+    """The best shipped agent for these rules: the first that was trained for them. The last was trained for all."""
+    return next(agent for agent in map(_shipped, _NARROWEST_FIRST) if untrained_note(agent, rules) is None).under(rules)
 
 
 @cache
@@ -120,13 +121,14 @@ def _opened(given: AgentSpec) -> Spec | Policy:
     return _from_outside(spec) if spec.name is None else spec
 
 
-def _seated(opened: Spec | Policy, rules: Rules) -> Policy:
+def _seated(opened: Spec | Policy, games: Sequence[Rules]) -> list[Policy]:
     if isinstance(opened, Mixture):
-        return Mixture(zip([load_for(member, rules) for member in opened.members], opened.weights, strict=True))
-    policy = _by_name(opened, rules) if isinstance(opened, Spec) else under(opened, rules)
-    if (note := untrained_note(policy, rules)) is not None:
+        members = [load_for_each(member, games) for member in opened.members]
+        return [Mixture(zip(each, opened.weights, strict=True)) for each in zip(*members, strict=True)]
+    policies = [_by_name(opened, rules) if isinstance(opened, Spec) else under(opened, rules) for rules in games]
+    if note := next(filter(None, map(untrained_note, policies, games)), None):
         warnings.warn(note, UntrainedRulesWarning, stacklevel=_levels_to_caller())
-    return policy
+    return policies
 
 
 def _levels_to_caller() -> int:

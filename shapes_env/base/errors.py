@@ -4,6 +4,7 @@ import difflib
 import importlib.util
 import operator
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,13 @@ class InputError(ValueError):
 
 class UntrainedRulesWarning(UserWarning):
     """An agent plays under rules that it was not trained for. Its moves are legal, but they may be poor."""
+
+
+@contextmanager
+def without_rule_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UntrainedRulesWarning)
+        yield
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

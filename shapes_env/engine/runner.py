@@ -1,7 +1,8 @@
 """Many games in which each seat has its own player: a built-in, any other policy, or the caller."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from shapes_env.engine.kernels.runner import CALLER, NOT_COMPILED, play_seated
 from shapes_env.engine.storage import GameStorage
 from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy, ask, draw
+from shapes_env.game.rule_list import RuleList
+from shapes_env.rule_options import Rules
 from shapes_env.rules import ROLL
 
 
@@ -37,6 +40,35 @@ class Moves(NamedTuple):
 
     def rolls(self) -> Self:
         return self.where(np.flatnonzero(self.actions == ROLL))
+
+
+@dataclass(frozen=True, eq=False)
+class ByRules:
+    """One player in games of several rules: a policy for each of the storage's listed rules, in their order."""
+
+    policies: tuple[Policy, ...]
+    code: int
+    """The built-in that they all are, each for its own rules, or NOT_COMPILED."""
+
+    @classmethod
+    def of(cls, policies: Sequence[Policy], listed: RuleList) -> Self:
+        codes = set(map(_code_of, policies, listed.each))
+        return cls(tuple(policies), codes.pop() if len(codes) == 1 else NOT_COMPILED)
+
+    def __call__(self, observations: Array, masks: Array) -> NoReturn:
+        raise TypeError("Observations do not say which of the policies is meant.")
+
+
+def policy_under(player: Policy, chosen: int) -> Policy:
+    """Who plays under the listed rules at this place."""
+    return player.policies[chosen] if isinstance(player, ByRules) else player
+
+
+def _code_of(player: Policy, rules: Rules) -> int:
+    if isinstance(player, ByRules):
+        return player.code
+    # A built-in that was made for another goal plays by that goal, which the loop does not know.
+    return player.code if isinstance(player, BuiltIn) and player.rules == rules else NOT_COMPILED
 
 
 class Runner:
@@ -125,28 +157,22 @@ class Runner:
             self._play_built_ins()
 
     def _ask_policies(self) -> bool:
-        """Call each policy once, for all the games that wait on it. Tells whether any game did."""
+        """Call each policy once, for all the games of the same rules that wait on it. Tells whether any game did."""
         waiting = np.flatnonzero(np.bincount(self.waiting_on[self.waiting_on >= 0]))
         for player in waiting:
-            games = np.flatnonzero(self.waiting_on == player)
-            answer = ask(self.policies[player], self.games.rules, *self.games.observe(games))
-            self._actions[games] = draw(answer, self.rng)
-            if answer.ndim == 2:
-                for row, rng in self.with_own_rngs(games):
-                    self._actions[games[row]] = draw(answer[row, None], rng)[0]
+            for games in self.games.by_rules(np.flatnonzero(self.waiting_on == player)):
+                policy = policy_under(self.policies[player], self.games.chosen[games[0]])
+                answer = ask(policy, self.games.rules_of(games[0]), *self.games.observe(games))
+                self._actions[games] = draw(answer, self.rng)
+                if answer.ndim == 2:
+                    for row, rng in self.with_own_rngs(games):
+                        self._actions[games[row]] = draw(answer[row, None], rng)[0]
         return len(waiting) > 0
 
     def _play_built_ins(self) -> None:
         """Play the actions chosen so far, then the built-in players until no game waits on one."""
         games = self.games
-        # A built-in that was made for another goal plays by that goal, which the loop does not know.
-        codes = np.array(
-            [
-                policy.code if isinstance(policy, BuiltIn) and policy.rules == games.rules else NOT_COMPILED
-                for policy in self.policies
-            ],
-            np.int64,
-        )
+        codes = np.array([_code_of(policy, games.rules) for policy in self.policies], np.int64)
         finished = False
         while not finished:
             rows, finished = play_seated(

@@ -10,6 +10,7 @@ from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.kernels import runner as kernels
 from shapes_env.engine.kernels.layout import BLOCK, LANES, NO_GIFT, RUNNING, UNUSED, WAIT, setup_of
 from shapes_env.game.arguments import Start, check_max_cycles
+from shapes_env.game.rule_list import RuleList
 from shapes_env.rule_options import Rules
 from shapes_env.rules import Position, Shape
 
@@ -23,12 +24,18 @@ class GameStorage:
     unpickled: Array | None = None
     """`(games,)` bools: the games whose streams came from a pickle, and so are also those of its other copies."""
 
-    def __init__(self, count: int, rules: Rules, max_cycles: int | None, name: str = "num_games") -> None:
+    def __init__(self, count: int, rules: Rules | RuleList, max_cycles: int | None, name: str = "num_games") -> None:
         self.count = whole_number(name, count, 1, MAX_GAMES)
-        self.rules = rules
+        self.listed = rules if isinstance(rules, RuleList) else RuleList((rules,))
+        self.rules = self.listed.first
+        self.chosen = np.zeros(self.count, np.int64)
+        """Each game's place among the listed rules."""
         self.max_cycles = check_max_cycles(max_cycles)
-        self.setup = setup_of(rules, self.max_cycles)
         self.blocks = np.zeros(math.ceil(self.count / LANES), BLOCK)
+        self.setup = setup_of(self.rules, self.max_cycles)
+        if self.listed.is_several:
+            self._setups = np.concatenate([setup_of(each, self.max_cycles) for each in self.listed.each])
+            self.setup = np.tile(self.setup, (len(self.blocks), LANES))
         self.all = np.arange(self.count)
         self.blocks["status"], self.blocks["action"] = UNUSED, WAIT
         self.reset(None)
@@ -89,6 +96,21 @@ class GameStorage:
         from_mover = np.take_along_axis(hands, order[:, :, None], axis=1)
         self.blocks["hands"][games // LANES, :players, :, games % LANES] = from_mover
         self.write("to_move", games, to_move)
+
+    def choose_rules(self, games: Array, chosen: Array) -> None:
+        """Of several listed rules, those for games that are about to restart."""
+        self.chosen[games] = chosen
+        self.setup.reshape(-1)[games] = self._setups.take(chosen)
+
+    def rules_of(self, game: int) -> Rules:
+        return self.listed.each[int(self.chosen[game])]
+
+    def by_rules(self, games: Array) -> list[Array]:
+        """Some games, in groups that have the same rules."""
+        if not self.listed.is_several:
+            return [games]
+        games = games[np.argsort(self.chosen[games], kind="stable")]
+        return np.split(games, np.flatnonzero(np.diff(self.chosen[games])) + 1)
 
     def restart(self, games: Array) -> None:
         kernels.restart_games(self.blocks, self.setup, games)

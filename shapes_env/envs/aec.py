@@ -8,7 +8,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.envs.one_game import EverySeat
 from shapes_env.game.arguments import MAX_CYCLES, NO_GAME
-from shapes_env.rule_options import Rules
+from shapes_env.game.rule_list import GivenRules, RuleList
 
 
 class ShapesAECEnv(EverySeat, AECEnv[str, dict[str, Array], int | None]):  # type: ignore[misc]
@@ -18,11 +18,13 @@ class ShapesAECEnv(EverySeat, AECEnv[str, dict[str, Array], int | None]):  # typ
     The environment checks its own input, so it needs no wrappers.
 
     Args:
-        num_players: 2 to 6.
+        num_players: 2 to 6. The default is 2.
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
         illegal_action: What an action that the mask forbids does. `"raise"` raises `InputError`, `"roll"` plays the
             first legal action, and `"lose"` ends the game with a reward of -1 for the offender.
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` to print the text at each step.
+        rules: A list of `Rules` for one table, in place of the rule options. Each game draws one.
+        observe_rules: Whether each observation ends with 13 numbers that state its game's rules.
         **rule_options: Any field of `Rules`, such as `goal=3`.
 
     Attributes:
@@ -36,13 +38,17 @@ class ShapesAECEnv(EverySeat, AECEnv[str, dict[str, Array], int | None]):  # typ
 
     def __init__(
         self,
-        num_players: int = 2,
+        num_players: int | None = None,
         max_cycles: int | None = MAX_CYCLES,
         illegal_action: str = "raise",
         render_mode: str | None = None,
+        *,
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        super().__init__(Rules.of(num_players=num_players, **rule_options), max_cycles, illegal_action, render_mode)
+        listed = RuleList.read(rules, observe_rules, {"num_players": num_players, **rule_options})
+        super().__init__(listed, max_cycles, illegal_action, render_mode)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game.

@@ -11,11 +11,11 @@ from gymnasium.utils import seeding
 
 from shapes_env.base.errors import InputError
 from shapes_env.game.arguments import check_seed
-from shapes_env.rule_options import OPTIONS, Rules
+from shapes_env.rule_options import OPTIONS
 
 Env = TypeVar("Env")
 
-FIXED = frozenset({"rules", *OPTIONS, "seat", "illegal_action", "max_cycles"})
+FIXED = frozenset({"rules", "observe_rules", *OPTIONS, "seat", "illegal_action", "max_cycles"})
 """These cannot be set once `rules` is, so a constructor sets `rules` after them. A subclass may redefine one."""
 
 
@@ -24,12 +24,9 @@ class Environment(ABC):
 
     Until a seed is given, each reset draws fresh entropy. Libraries make their workers by pickling one environment,
     and if that kept its stream, all would play the same games.
-
-    Attributes:
-        rules: The `Rules` of the game.
     """
 
-    rules: Rules
+    rules: Any
 
     # Gymnasium reads these two by name.
     _np_random: np.random.Generator | None = None
@@ -126,8 +123,7 @@ for _name in FIXED:
 
 
 def fixed_setting(name: str) -> AttributeError:
-    argument = "**rules.as_dict()" if name == "rules" else f"{name}=..."
-    return AttributeError(f"{name} is fixed when an environment is made. Make a new one, with {argument}")
+    return AttributeError(f"{name} is fixed when an environment is made. Make a new one, with {name}=...")
 
 
 def fork(env: Env, seed: int | None = None) -> Env:

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
+from shapes_env.engine.runner import policy_under
 from shapes_env.envs.environment import FIXED, fixed_setting
 from shapes_env.envs.one_game import OneGame
 from shapes_env.envs.opponents import Opponents, seat_opponents
@@ -15,6 +16,7 @@ from shapes_env.game import encoding
 from shapes_env.game.arguments import MAX_CYCLES, NO_GAME, RENDER_FPS, RENDER_MODES, check_seat
 from shapes_env.game.mixture import drawn
 from shapes_env.game.policies import ask, draw
+from shapes_env.game.rule_list import GivenRules
 from shapes_env.rendering.notebook import table_png
 from shapes_env.rendering.text import seat_names
 
@@ -31,6 +33,8 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         max_cycles: Rounds until a game is truncated, with reward 0. The default is 500, as are `None` and -1.
         illegal_action: What an action that the mask forbids does: `"raise"`, `"roll"` or `"lose"`.
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` to print the text at each move.
+        rules: A list of `Rules` for one table, in place of the rule options. Each game draws one.
+        observe_rules: Whether each observation ends with 13 numbers that state its game's rules.
         **rule_options: Any field of `Rules`, such as `goal=3`. The opponent's file supplies those left out.
 
     Attributes:
@@ -48,14 +52,17 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         max_cycles: int | None = MAX_CYCLES,
         illegal_action: str = "roll",
         render_mode: str | None = None,
+        *,
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        rules, self._lineup = seat_opponents(opponent, num_players=num_players, **rule_options)
-        super().__init__(rules, max_cycles, illegal_action, render_mode)
+        listed, self._lineup = seat_opponents(opponent, rules, observe_rules, num_players=num_players, **rule_options)
+        super().__init__(listed, max_cycles, illegal_action, render_mode)
         self._opponent, self._next_lineup = opponent, self._lineup
-        self.observation_space = encoding.observation_space(rules, self.game.illegal_action)
-        self.action_space = spaces.Discrete(rules.num_actions)
-        self._fixed_seat = check_seat(rules, seat)
+        self.observation_space = encoding.observation_space(listed, self.game.illegal_action)
+        self.action_space = spaces.Discrete(self.rules.num_actions)
+        self._fixed_seat = check_seat(self.rules, seat)
         self._seat = self._fixed_seat or 0
         self._in_progress = False
 
@@ -75,7 +82,7 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
 
     @opponent.setter
     def opponent(self, opponent: Opponents) -> None:
-        _, self._next_lineup = seat_opponents(opponent, **self.rules.as_dict())
+        _, self._next_lineup = seat_opponents(opponent, self.listed.each)
         self._opponent = opponent
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
@@ -87,10 +94,10 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
         self._start(seed, options)
         if self._fixed_seat is None:
             self._seat = int(self.np_random.integers(self.rules.num_players))
-        self._lineup = [drawn(opponent, self.np_random) for opponent in self._next_lineup]
+        self._lineup = [policy_under(drawn(each, self.np_random), self._chosen) for each in self._next_lineup]
         self._play_opponents()
         self._in_progress = True
-        return self._observation(), self._info(illegal=False)
+        return self._seen_from(self._seat), self._info(illegal=False)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         """Play the learner's action, and then the opponents' moves up to the learner's next turn."""
@@ -106,7 +113,8 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
             self._in_progress = False  # an opponent that raises leaves the game on its own turn
             self._play_opponents()
         self._in_progress = not game.over
-        return self._observation(), game.rewards[self._seat], game.terminated, game.truncated, self._info(illegal)
+        seat = self._seat
+        return self._seen_from(seat), game.rewards[seat], game.terminated, game.truncated, self._info(illegal)
 
     def action_masks(self) -> Array:
         """`(rules.num_actions,)` int8, with 1 for each legal action. `MaskablePPO` looks for this name."""
@@ -137,8 +145,6 @@ class ShapesEnv(OneGame, gymnasium.Env[Array, Any]):
     def _opponents(self) -> Iterable[object]:
         return self._opponent, *self._lineup, *self._next_lineup
 
-    def _observation(self) -> Array:
-        return encoding.observe(self.rules, self.game.position, self._seat)
-
     def _info(self, illegal: bool) -> dict[str, Any]:
-        return {"action_mask": self.action_masks(), "illegal_action": illegal, "seat": self._seat}
+        info = {"action_mask": self.action_masks(), "illegal_action": illegal, "seat": self._seat}
+        return info | {"rules_index": self._chosen} if self.listed.is_several else info

@@ -12,7 +12,8 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
-from shapes_env.game.arguments import MAX_CYCLES, check_seed, read_start
+from shapes_env.game.arguments import MAX_CYCLES, check_seed
+from shapes_env.game.rule_list import GivenRules
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
@@ -48,11 +49,12 @@ class ShapesVectorEnv(AgainstOpponents, VectorEnv[Array, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         *,
         max_episode_steps: int | None = None,
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        learners = ChosenOpponents(
-            num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
-        )
+        game = {"num_players": num_players, "rules": rules, "observe_rules": observe_rules, **rule_options}
+        learners = ChosenOpponents(num_envs, opponent, seat, max_cycles, illegal_action, max_episode_steps, **game)
         self._host(learners, render_mode)
         sub_envs, self.num_envs = self._sub_envs, learners.games.count
         self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
@@ -73,7 +75,7 @@ class ShapesVectorEnv(AgainstOpponents, VectorEnv[Array, Array, Array]):
         """
         learners = self._learners
         mask, options = _split_reset_mask(options, self.num_envs)
-        start = read_start(self.rules, options, self.num_envs)
+        start = learners.read_start(options)
         if mask is None or (mask.all() and not learners.started):
             games = learners.games.all
             self._seed_all(seed)
@@ -171,6 +173,7 @@ class ShapesVectorEnv(AgainstOpponents, VectorEnv[Array, Array, Array]):
             "action_mask": self.action_masks(),
             "illegal_action": illegal,
             "seat": self._learners.seats.copy(),
+            **self._learners.extra_info(),
         }
         # Gymnasium pairs each key with one that says which environments have it.
         present = np.ones(self.num_envs, np.bool_) if present is None else present

@@ -1,7 +1,7 @@
 """Many games with one learner in each: what the Gymnasium and SB3 vector environments share."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,14 @@ from shapes_env.engine.kernels.layout import FORFEITED, TRUNCATED, WAIT
 from shapes_env.engine.kernels.runner import CALLER, OVER
 from shapes_env.engine.runner import Runner
 from shapes_env.engine.storage import GameStorage
-from shapes_env.game.arguments import NO_GAME, Start, check_illegal_action, check_max_episode_steps, check_seat
+from shapes_env.game.arguments import (
+    NO_GAME,
+    Start,
+    check_illegal_action,
+    check_max_episode_steps,
+    check_seat,
+    read_start,
+)
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
 
@@ -77,11 +84,20 @@ class LearnerSeat(ABC):
         if fixed is None:
             for row, rng in self.runner.with_own_rngs(games):
                 self.seats[games[row]] = rng.integers(players)
+        if self.games.listed.is_several:
+            self._draw_rules(games)
         lineups = np.column_stack((np.full(len(games), CALLER), self.lineups(games)))
         seats_on = (np.arange(players) - self.seats[games, None]) % players
         self.runner.seating[games] = np.take_along_axis(lineups, seats_on, axis=1)
         self.games.restart(games)
         self._steps[games] = 0
+
+    def _draw_rules(self, games: Array) -> None:
+        listed = self.games.listed
+        chosen = listed.draw(self.runner.rng, len(games))
+        for row, rng in self.runner.with_own_rngs(games):
+            chosen[row] = listed.draw(rng)
+        self.games.choose_rules(games, chosen)
 
     def play(self, actions: Array | None = None) -> None:
         self.runner.play(actions)
@@ -90,6 +106,15 @@ class LearnerSeat(ABC):
 
     def observe(self) -> None:
         self.observations, self.masks = self.games.observe(self.games.all, self.seats)
+        if (listed := self.games.listed).observed:
+            self.observations = np.hstack((self.observations, listed.numbers.take(self.games.chosen, axis=0)))
+
+    def extra_info(self) -> dict[str, Array]:
+        """What an info has only where there are several rules."""
+        return {"rules_index": self.games.chosen.copy()} if self.games.listed.is_several else {}
+
+    def read_start(self, options: dict[str, Any] | None) -> Start | None:
+        return read_start(self.games.listed.shortest, options, self.games.count)
 
     def step(self, given: object, deal: Array | None = None, paused: Array | None = None) -> Results:
         """Play the learners' actions and the opponents' replies. An illegal action that raises moves no game.
@@ -131,7 +156,9 @@ class LearnerSeat(ABC):
     def _treat_illegal(self, offenders: Array, actions: Array) -> None:
         if self.illegal_action == "raise":
             game = int(offenders[0])
-            raise InputError(f"Game {game}: {refusal(self.rules, self.games.position(game), actions[game])}")
+            raise InputError(
+                f"Game {game}: {refusal(self.games.rules_of(game), self.games.position(game), actions[game])}"
+            )
         if self.illegal_action == "lose":
             self.games.write("status", offenders, FORFEITED)
         else:

@@ -15,11 +15,13 @@ class ManyGames(Environment):
     """An environment around a `LearnerSeat`.
 
     Attributes:
+        rules: The `Rules` of the games, or a tuple if several were given. `get_attr("rules")` has each game's.
         render_mode: As given.
     """
 
     def _host(self, learners: LearnerSeat, render_mode: str | None) -> None:
-        self._learners, self.rules = learners, learners.rules
+        listed = learners.games.listed
+        self._learners, self.rules = learners, listed.each if listed.is_several else listed.first
         self._sub_envs = SubEnvs(self, learners, render_mode)
         self.render_mode = self._sub_envs.render_mode
 

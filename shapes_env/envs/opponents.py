@@ -5,39 +5,60 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shapes_env.agents.loading import AgentSpec, load_all
+from shapes_env.agents.loading import AgentSpec, load_all, load_for_each
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, suggestion
+from shapes_env.engine.runner import ByRules
 from shapes_env.engine.storage import GameStorage
 from shapes_env.envs.learner_seat import LearnerSeat
+from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy
-from shapes_env.rule_options import OPTIONS, Rules
+from shapes_env.game.rule_list import GivenRules, RuleList
+from shapes_env.rule_options import OPTIONS
 
 Opponents: TypeAlias = AgentSpec | Sequence[AgentSpec]
 
-_ARGUMENTS = ("opponent", "seat", "max_cycles", "illegal_action", "render_mode", *OPTIONS)
+_ARGUMENTS = ("opponent", "seat", "max_cycles", "illegal_action", "render_mode", "rules", "observe_rules", *OPTIONS)
 
 
 class UnknownArgumentError(InputError, TypeError):
     """It has Python's own type and words, by which TorchRL learns that an environment takes no `frameskip`."""
 
 
-def seat_opponents(opponent: Opponents, **options: Any) -> tuple[Rules, list[Policy]]:
-    """The rules of a one-seat environment, and a policy for each seat after the learner's."""
+def seat_opponents(
+    opponent: Opponents, rules: GivenRules | None = None, observe_rules: bool = False, **options: Any
+) -> tuple[RuleList, list[Policy]]:
+    """The rules of a one-seat environment, and a player for each seat after the learner's."""
     for name in options:
         if name not in OPTIONS:
             hint = suggestion(name, _ARGUMENTS)
             raise UnknownArgumentError(f"The environment got an unexpected keyword argument {name!r}. {hint}")
-    listed = isinstance(opponent, Sequence) and not isinstance(opponent, str)
-    given: list[Any] = list(opponent) if listed else [opponent]  # type: ignore[arg-type]
-    rules, policies = load_all(given, **options)
-    others = rules.num_players - 1
-    if listed and len(given) != others:
+    is_lineup = isinstance(opponent, Sequence) and not isinstance(opponent, str)
+    given: list[Any] = list(opponent) if is_lineup else [opponent]  # type: ignore[arg-type]
+    if rules is None:
+        settled, players = load_all(given, **options)
+        listed = RuleList((settled,), observe_rules)
+    else:
+        listed = RuleList.read(rules, observe_rules, options)
+        players = [_one_player(load_for_each(each, listed.each), listed) for each in given]
+    others = listed.first.num_players - 1
+    if is_lineup and len(given) != others:
         raise InputError(
-            f"A list of opponents has one for each other seat: {others} with num_players={rules.num_players}, "
+            f"A list of opponents has one for each other seat: {others} with num_players={others + 1}, "
             f"not {len(given)}. To draw one for each game, use a Mixture."
         )
-    return rules, policies * (1 if listed else others)
+    return listed, players * (1 if is_lineup else others)
+
+
+def _one_player(policies: Sequence[Policy], listed: RuleList) -> Policy:
+    """From an opponent's policy for each of the rules."""
+    first = policies[0]
+    if not listed.is_several:
+        return first
+    if not isinstance(first, Mixture):
+        return ByRules.of(policies, listed)
+    members = zip(*(Mixture.of(each).members for each in policies), strict=True)
+    return Mixture(zip([ByRules.of(each, listed) for each in members], first.weights, strict=True))
 
 
 class ChosenOpponents(LearnerSeat):
@@ -48,14 +69,13 @@ class ChosenOpponents(LearnerSeat):
         num_envs: int,
         opponent: Opponents,
         seat: int | None,
-        num_players: int | None,
         max_cycles: int | None,
         illegal_action: str,
         max_episode_steps: int | None,
-        **rule_options: Any,
+        **game: Any,
     ) -> None:
-        rules, lineup = seat_opponents(opponent, num_players=num_players, **rule_options)
-        super().__init__(GameStorage(num_envs, rules, max_cycles, "num_envs"), seat, illegal_action, max_episode_steps)
+        listed, lineup = seat_opponents(opponent, **game)
+        super().__init__(GameStorage(num_envs, listed, max_cycles, "num_envs"), seat, illegal_action, max_episode_steps)
         self.opponents = [opponent] * self.games.count
         self._lineups = np.tile(self._enlist(lineup), (self.games.count, 1))
 
@@ -65,7 +85,7 @@ class ChosenOpponents(LearnerSeat):
     def set_opponents(self, games: Sequence[int], opponents: Sequence[Opponents]) -> None:
         """Give each of `games` its opponent, from its next deal on. If one is refused, nothing changes."""
         distinct = {_identity(opponent): opponent for opponent in opponents}
-        resolved = {key: seat_opponents(opponent, **self.rules.as_dict())[1] for key, opponent in distinct.items()}
+        resolved = {key: seat_opponents(opponent, self.games.listed.each)[1] for key, opponent in distinct.items()}
         indices = {key: self._enlist(lineup) for key, lineup in resolved.items()}
         for game, opponent in zip(games, opponents, strict=True):
             self.opponents[game] = opponent

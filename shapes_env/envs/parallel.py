@@ -8,7 +8,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.envs.one_game import EverySeat
 from shapes_env.game.arguments import MAX_CYCLES, NO_GAME
-from shapes_env.rule_options import Rules
+from shapes_env.game.rule_list import GivenRules, RuleList
 
 Observations = dict[str, dict[str, Array]]
 Infos = dict[str, dict[str, Any]]
@@ -26,13 +26,17 @@ class ShapesParallelEnv(EverySeat, ParallelEnv[str, dict[str, Array], int]):  # 
 
     def __init__(
         self,
-        num_players: int = 2,
+        num_players: int | None = None,
         max_cycles: int | None = MAX_CYCLES,
         illegal_action: str = "roll",
         render_mode: str | None = None,
+        *,
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        super().__init__(Rules.of(num_players=num_players, **rule_options), max_cycles, illegal_action, render_mode)
+        listed = RuleList.read(rules, observe_rules, {"num_players": num_players, **rule_options})
+        super().__init__(listed, max_cycles, illegal_action, render_mode)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         """Start a new game, as `env.reset` does. Returns observations and infos, each by agent."""

@@ -27,7 +27,7 @@ class SubEnvs:
         if self.render_mode == "human":
             raise InputError("The vector environment renders as 'ansi' or 'rgb_array', not as 'human'.")
         self.metadata: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": RENDER_FPS}
-        self.observation_space = encoding.observation_space(learners.rules, learners.illegal_action)
+        self.observation_space = encoding.observation_space(learners.games.listed, learners.illegal_action)
         self.action_space: spaces.Space[Any] = spaces.Discrete(learners.rules.num_actions)
         self._owner, self._learners = owner, learners
         self._shared = {
@@ -36,7 +36,6 @@ class SubEnvs:
             "metadata": self.metadata,
             "observation_space": self.observation_space,
             "render_mode": self.render_mode,
-            "rules": learners.rules,
         }
         self._users_own: dict[tuple[str, int], Any] = {}
 
@@ -47,7 +46,7 @@ class SubEnvs:
     def render(self, game: int) -> str | Array | None:
         if self.render_mode is None:
             return None
-        return frame(self.render_mode, self._learners.rules, self._learners.games.position(game))
+        return frame(self.render_mode, self._learners.games.rules_of(game), self._learners.games.position(game))
 
     def get(self, name: str, games: Sequence[int]) -> list[Any]:
         return [self._attribute(name, game) for game in games]
@@ -83,6 +82,8 @@ class SubEnvs:
     def _attribute(self, name: str, game: int) -> Any:
         if name in _METHODS:
             return partial(getattr(self, name), game)
+        if name == "rules":
+            return self._learners.games.rules_of(game)
         if name == "seat":
             return int(self._learners.seats[game])
         if name == "opponent" and isinstance(self._learners, ChosenOpponents):

@@ -3,6 +3,7 @@
 from shapes_env.exact.critics import CriticError, critic_error
 from shapes_env.exact.grading import exploitability, grade, score, solve
 from shapes_env.exact.quick import quick_grade
+from shapes_env.exact.suites import SuiteGrade, grade_suite
 from shapes_env.exact.truth import mdp, policy_values
 from shapes_env.solver.core.grid import Caps
 from shapes_env.solver.core.mdp import MDP
@@ -26,9 +27,11 @@ __all__ = [
     "QuickGrade",
     "Score",
     "Solution",
+    "SuiteGrade",
     "critic_error",
     "exploitability",
     "grade",
+    "grade_suite",
     "mdp",
     "policy_values",
     "quick_grade",

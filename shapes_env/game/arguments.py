@@ -7,7 +7,7 @@ import numpy as np
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, one_of, suggestion, whole_number
-from shapes_env.game.mix import MIXABLE
+from shapes_env.game.mix import is_random, read_values
 from shapes_env.rule_options import Rules, option_named
 from shapes_env.rules import SQUARE
 
@@ -27,7 +27,8 @@ _RESET_OPTIONS = ("hands", "to_move", "dice")
 def read_rule_options(written: Mapping[str, Any]) -> dict[str, Any]:
     """Rule options that were written as text, with their types, and checked."""
     for key, value in written.items():
-        if key.lower() in MIXABLE and isinstance(value, str) and "," in value:
+        option_named(key.lower())
+        if isinstance(value, str) and (is_random(key.lower(), value) or len(read_values(key.lower(), value)) > 1):
             raise InputError(f"{key} takes one value here, not {value!r:.60}. Only a training run mixes several.")
     options = {key.lower(): option_named(key.lower()).kind.read(key.lower(), value) for key, value in written.items()}
     if len(options) < len(written):

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.game.messages import shape_name
+from shapes_env.game.rule_list import MOST_OF_RULES, RuleList
 from shapes_env.game.stamp import Stamp
 from shapes_env.rule_options import MAX_PLAYERS, Rules
 from shapes_env.rules import CIRCLE, GIFT_OF_COST, GIVE, PAID_IN, SQUARE, TRIANGLE, Position, Shape, legal_actions
@@ -61,13 +62,15 @@ def observations_of(rules: Rules, *hands: ArrayLike) -> Array:
     return observations
 
 
-def observation_space(rules: Rules, illegal_action: str | None = None) -> spaces.Box:
+def observation_space(games: RuleList, illegal_action: str | None = None) -> spaces.Box:
     """An environment gives its `illegal_action`, and so gets a space with its stamp."""
-    high = np.ones(rules.observation_size, np.float32)
+    high = np.ones(games.first.observation_size, np.float32)
     hands_of(high)[:] = MAX_COUNT
+    if games.observed:
+        high = np.append(high, np.array(MOST_OF_RULES, np.float32))
     space = spaces.Box(np.zeros_like(high), high)
     if illegal_action is not None:
-        Stamp(rules, illegal_action).put_on(space)
+        Stamp(games, illegal_action).put_on(space)
     return space
 
 

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple, Self
 from gymnasium import spaces
 
 from shapes_env.base.errors import InputError, check_version
-from shapes_env.migrations import STAMP_VERSION, check_options_known
-from shapes_env.rule_options import Rules
+from shapes_env.game.rule_list import RuleList
+from shapes_env.migrations import STAMP_VERSION, check_options_known, upgrade_stamp
 
 _ATTRIBUTE = "shapes_stamp"
 
 
 class Stamp(NamedTuple):
-    rules: Rules
+    games: RuleList
     illegal_action: str
     """The environment's: "raise", "roll" or "lose"."""
 
     def put_on(self, space: spaces.Box) -> None:
-        stored = {"version": STAMP_VERSION, "rules": self.rules.as_dict(), "illegal_action": self.illegal_action}
-        setattr(space, _ATTRIBUTE, stored)
+        games = {"rules": [rules.as_dict() for rules in self.games.each], "observe_rules": bool(self.games.observed)}
+        setattr(space, _ATTRIBUTE, {"version": STAMP_VERSION, **games, "illegal_action": self.illegal_action})
 
     @classmethod
     def on(cls, space: spaces.Space[Any], owner: str) -> Self | None:
@@ -35,8 +35,12 @@ class Stamp(NamedTuple):
         if not isinstance(stored, dict):
             raise damaged
         check_version(f"The stamp of {owner}", stored.get("version"), STAMP_VERSION)
-        check_options_known(owner, stored.get("rules"))
+        stored = upgrade_stamp(stored)
+        if not isinstance(listed := stored.get("rules"), list):
+            raise damaged
+        for rules in listed:
+            check_options_known(owner, rules)
         try:
-            return cls(Rules.of(**stored["rules"]), stored["illegal_action"])
+            return cls(RuleList.read(listed, stored["observe_rules"], {}), stored["illegal_action"])
         except (ValueError, LookupError, TypeError):
             raise damaged from None

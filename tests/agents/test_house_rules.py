@@ -1,5 +1,7 @@
 """Players, features and agent files under house rules."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -52,9 +54,11 @@ def test_the_features_count_a_square_as_its_price_in_triangles(price):
 
 
 def test_an_agent_file_keeps_its_house_rules(tmp_path):
-    write_agent(load("pretrained", **HOUSE), path := tmp_path / "agent.safetensors")
+    write_agent(
+        replace(load("pretrained", **HOUSE), general=None, trained_for=None), path := tmp_path / "agent.safetensors"
+    )
     assert evaluate(path, "trader", 2, luck_adjustment=False).rules == RULES
-    with pytest.raises(InputError, match="format version 4, from a newer release"):
+    with pytest.raises(InputError, match="format version 5, from a newer release"):
         read_tensors(path, "agent", version=1)
 
 

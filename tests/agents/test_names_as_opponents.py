@@ -38,15 +38,15 @@ def test_an_agent_file_is_graded_under_its_own_rules(agent_file):
 
 
 def test_an_agent_file_supplies_the_rules_that_are_not_given(agent_file):
-    assert seat_opponents(agent_file, num_players=None)[0] == Rules(goal=2)
-    assert seat_opponents(str(agent_file.parent), octagon_spent=True)[0] == Rules(goal=2, octagon_spent=True)
+    assert seat_opponents(agent_file, num_players=None)[0].first == Rules(goal=2)
+    assert seat_opponents(str(agent_file.parent), octagon_spent=True)[0].first == Rules(goal=2, octagon_spent=True)
     rules, (agent,) = seat_opponents([agent_file], goal=4)
-    assert rules == agent.rules == Rules(goal=4)
+    assert rules.first == agent.rules == Rules(goal=4)
 
 
 def test_names_and_policies_share_a_table():
     rules, policies = seat_opponents(["pretrained", "trader", load("heuristic", 4)])
-    assert [policy.rules for policy in policies] == [rules] * 3 == [Rules(4)] * 3
+    assert [policy.rules for policy in policies] == [rules.first] * 3 == [Rules(4)] * 3
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from shapes_agents import load
 from shapes_agents.export import write_onnx
-from shapes_env import InputError, Rules, UntrainedRulesWarning, exact
+from shapes_env import InputError, Rules, UntrainedRulesWarning, draw_rules, exact
 from shapes_env.agents.loading import PRETRAINED
 from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import untrained_note
@@ -73,15 +73,16 @@ def test_an_export_remembers_what_its_agent_was_trained_for(tmp_path):
             load(tmp_path / name, goal=2)
 
 
-def test_pretrained_warns_of_house_rules_only():
+def test_pretrained_never_warns():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for players in range(2, 7):
             for gift in ("choose", "next", "random"):
                 for goal in (1, 9, 30):
                     load("pretrained", players, goal=goal, gift=gift)
-    with pytest.warns(UntrainedRulesWarning, match="for doubles=standard, so it may play badly with doubles=perilous"):
-        load("pretrained", 4, doubles="perilous")
+                    load("pretrained", players, goal=goal, gift=gift, shortfall="whole")
+        for rules in draw_rules(10, split="test", goal=[1, 4], num_players=range(2, 7), gift=["next", "random"]):
+            load("pretrained", **rules.as_dict())
 
 
 def test_a_command_says_it_in_one_line(shapes):

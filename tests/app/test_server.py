@@ -20,6 +20,7 @@ from shapes_app.web.guard import MAX_BODY_BYTES, Hosts
 from shapes_app.web.judging import Judges, SolveQueue
 from shapes_app.web.lobby import Lobby, Roster
 from shapes_env import Rules, exact, read_record
+from shapes_env.agents.loading import PRETRAINED
 from shapes_env.base.documents import MAX_BYTES
 from shapes_env.records.record import RecordedGame
 from shapes_env.solver.core import machine as memory
@@ -273,13 +274,14 @@ def test_the_smallest_solve_goes_first_and_only_a_much_smaller_one_runs_beside_a
     assert order == [25, 26, 50, 90]
 
 
-def test_the_page_gets_the_note_on_an_untrained_agent_and_the_terminal_does_not(start_shapes):
-    server = start_shapes("serve", "--port", 0)
+def test_the_page_gets_the_note_on_an_untrained_agent_and_the_terminal_does_not(start_shapes, tmp_path):
+    shutil.copy(PRETRAINED / "general.safetensors", tmp_path / "mine.safetensors")
+    server = start_shapes("serve", "mine.safetensors", "--port", 0)
     address = re.search(r"http://\S+", server.stdout.readline())[0]
     with httpx.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client:
-        game = start(client, PERSON, *[{"agent": "pretrained"}] * 3, doubles="perilous")
+        game = start(client, PERSON, {"agent": "pretrained"}, *[{"agent": "mine.safetensors"}] * 2, doubles="perilous")
     server.terminate()
-    assert sum(note.startswith("pretrained") for note in game["notes"]) == 1
+    assert [note.split()[0] for note in game["notes"]] == ["mine.safetensors"]
     assert server.stderr.read() == ""
 
 

@@ -1,11 +1,13 @@
 """Rule options, and the agents that can play under them."""
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from shapes_env import Rules
+from shapes_env.agents.loading import PRETRAINED
 from shapes_training import train
 
 pytestmark = pytest.mark.browser
@@ -88,9 +90,14 @@ def test_an_agent_that_cannot_play_is_not_offered_and_a_seat_that_has_one_is_nam
     assert user.my_turn()
 
 
-def test_an_agent_under_rules_that_it_was_not_trained_for_gets_a_note(page, user):
-    note = "pretrained was not trained for these rules, so it may play badly."
+def test_an_agent_under_rules_that_it_was_not_trained_for_gets_a_note(page, user, server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(PRETRAINED / "general.safetensors", "mine.safetensors")
+    server.stop()
+    server.start("mine.safetensors")
+    note = "mine.safetensors was not trained for these rules, so it may play badly."
     page.goto("/")
+    user.seat(2).select_option("mine.safetensors")
     page.get_by_label("Squares to win").fill("2")
     page.get_by_text("House rules").click()
     page.get_by_label("An octagon that stops a loss").select_option("is spent")
@@ -98,10 +105,10 @@ def test_an_agent_under_rules_that_it_was_not_trained_for_gets_a_note(page, user
     user.button("Start the game").click()
     expect(page.locator(".table .note")).to_have_text([note])
 
-    page.goto("/#/explore?goal=2&octagon_spent=true&agent=pretrained")
+    page.goto("/#/explore?goal=2&octagon_spent=true&agent=mine.safetensors")
     expect(page.locator(".answer .note")).to_have_text([note])
-    page.get_by_label("Agent").select_option("trader")
-    expect(page.locator(".answer")).to_contain_text(re.compile("trader gives"))
+    page.get_by_label("Agent").select_option("pretrained")
+    expect(page.locator(".answer")).to_contain_text(re.compile("pretrained gives"))
     assert page.locator(".note:visible").count() == 0
 
 
@@ -117,14 +124,6 @@ def test_an_agent_from_a_file_gets_the_note_under_another_goal_only(page, user, 
         user.visit(f"/#/explore?goal={goal}&agent=mine")
         expect(page.locator(".answer table")).to_be_visible()
         assert page.locator(".note:visible").all_inner_texts() == notes
-
-
-@pytest.mark.parametrize(("options", "notes"), [({}, 0), ({"doubles": "perilous"}, 1)], ids=["standard", "perilous"])
-def test_a_critic_that_judges_house_rules_says_that_it_was_not_trained_for_them(page, user, server, options, notes):
-    hosted = server.game(["Ada", "Bo", "Cy", "Di"], until=lambda record: len(record.moves) == 3, **options)
-    for show in (user.sit_at, user.review):
-        show(hosted)
-        assert page.get_by_text("a critic that was not trained for these rules").count() == notes
 
 
 def test_a_field_that_is_empty_or_too_large_is_named_in_plain_words(page, user):

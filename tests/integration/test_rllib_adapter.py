@@ -116,3 +116,18 @@ def test_a_module_whose_distribution_has_another_best_action_is_refused():
     module.action_dist_cls = Contrary
     with pytest.raises(InputError, match="does not play as"):
         as_policy(module)
+
+
+def test_a_module_that_observes_the_rules_plays_each_game_as_it_does_there():
+    from shapes_agents import load
+    from shapes_training.libraries.rllib import MaskedModule, ShapesMultiAgentEnv, as_policy
+
+    games = [Rules(goal=2, prices=(1, 1, 1)), RULES]
+    env = ShapesMultiAgentEnv({"rules": games, "observe_rules": True})
+    spaces = {"observation_space": env.observation_spaces["player_0"], "action_space": env.action_spaces["player_0"]}
+    module = MaskedModule(**spaces, model_config={"goal": 3})
+    for rules in games:
+        seen, masks = probes(rules, observe_rules=True)
+        view = {"observations": torch.tensor(seen), "action_mask": torch.tensor(masks)}
+        own = module.forward_inference({"obs": view})["action_dist_inputs"].argmax(dim=1)
+        assert np.array_equal(load(as_policy(module), **rules.as_dict())(seen[:, :8], masks), own)

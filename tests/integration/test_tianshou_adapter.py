@@ -170,3 +170,20 @@ def test_a_policy_that_acts_otherwise_or_sees_something_else_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             as_policy(policy, **PLAIN)
+
+
+def test_a_policy_that_observes_the_rules_plays_each_game_as_it_does_there():
+    from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
+
+    from shapes_training.libraries.tianshou import MaskedActor, MaskInObservation, as_policy
+
+    games = [Rules(goal=2, prices=(1, 1, 1)), RULES]
+    env = MaskInObservation(gymnasium.make("shapes_env:Shapes-v0", rules=games, observe_rules=True))
+    network = torch.nn.Linear(21, 4)
+    policy = DiscreteActorPolicy(
+        actor=MaskedActor(network), action_space=ACTIONS, observation_space=env.observation_space
+    )
+    for rules in games:
+        seen, masks = probes(rules, observe_rules=True)
+        own = network(torch.tensor(seen)).masked_fill(torch.tensor(masks) == 0, -torch.inf).argmax(dim=1)
+        assert np.array_equal(load(as_policy(policy), **rules.as_dict())(seen[:, :8], masks), own)

@@ -45,7 +45,8 @@ def flags_of(name):
 def shrunk(words):
     """The rule for long jobs: the goal is 2, a match has 200 games, and learning stops after its first update.
 
-    Each setting is added to the commands that take it, and replaces the page's own value.
+    Each setting is added to the commands that take it, and replaces the page's own value. A suite keeps only its
+    first game, which `test_pages.py` sees to.
     """
     if words[0] == "python":  # an example
         takes = (ROOT / words[1]).read_text(encoding="utf-8")
@@ -55,7 +56,7 @@ def shrunk(words):
         return words
     small = [("--games", "200"), ("--effort", "0.01"), ("--port", "0")]
     small += [("--set", f"{key}={value}") for key, value in SMALL_RUN.items()]
-    if "--resume" not in words and not any(word.startswith("game.goal=") for word in words):
+    if not {"--resume", "--suite"} & set(words) and not any(word.startswith("game.goal=") for word in words):
         small.append(("--rule", "goal=2"))
     if "--seeds" in words or "--jobs" in words:
         small.append(("--jobs", "1"))  # each further process would import torch again

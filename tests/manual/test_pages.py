@@ -6,6 +6,8 @@ import tomllib
 
 import pytest
 
+from shapes_env.exact.suites import SUITES
+
 from .commands import COMMANDS, flags_of, shrunk
 from .pages import ALL_PAGES, BLOCK, PAGES, ROOT, commands_in, commands_on, prose, text_of
 from .reader import Reader
@@ -19,7 +21,9 @@ def stock(tmp_path_factory):
 
 
 @pytest.fixture
-def reader(tmp_path, shapes, start_process, stock):
+def reader(tmp_path, shapes, start_process, stock, monkeypatch):
+    first_game = SUITES["house"]()[:1]
+    monkeypatch.setitem(SUITES, "house", lambda: first_game)
     return Reader(tmp_path, shapes, start_process, stock)
 
 

@@ -5,7 +5,7 @@ import { button, grid, html, show } from "./dom.js";
 import { explorerLink } from "./explorer_address.js";
 import { hundredths, points, signedPoints, tone } from "./figures.js";
 import { onKeys } from "./gestures.js";
-import { announce, complain, notes, waiting } from "./messages.js";
+import { announce, complain, waiting } from "./messages.js";
 import { board, playerName, sourceTag } from "./pieces.js";
 import { deleteButton, downloadButton, listed, openButton, unsavedNote } from "./records.js";
 import { followRules } from "./rulebook.js";
@@ -73,7 +73,6 @@ export async function review(main, { id, query, signal, fail }) {
           openButton({ signal, fail }),
         ),
         unsavedNote(unsaved),
-        notes(game.notes),
         list,
         html(
           "p",

@@ -12,6 +12,7 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, one_of
 from shapes_env.game.encoding import MAX_COUNT, flags_of, masks_of, observations_of
+from shapes_env.game.rule_list import with_rules
 from shapes_env.rule_options import MAX_PLAYERS, Rules
 from shapes_env.rules import CIRCLE, TRIANGLE
 
@@ -29,7 +30,7 @@ class ForeignModel:
     """A model that is played only in a game that it records in `rules`, or that the user names."""
 
 
-def probes(rules: Rules) -> tuple[Array, Array]:
+def probes(rules: Rules, observe_rules: bool = False) -> tuple[Array, Array]:
     """Observations and masks of varied positions, always the same, on which a model's play is checked."""
     rng = np.random.default_rng(0)
     limits = [3 * rules.prices[CIRCLE], 3 * rules.prices[TRIANGLE], rules.goal, 2]
@@ -37,7 +38,7 @@ def probes(rules: Rules) -> tuple[Array, Array]:
     flags = flags_of(observations)
     for shape in range(flags.shape[1]):
         flags[shape::10, shape] = observations[shape::10, shape] > 0
-    return observations, masks_of(rules, observations)
+    return with_rules(rules, observations) if observe_rules else observations, masks_of(rules, observations)
 
 
 def how_to_add(spec: str | None, **settings: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from shapes_env.base.errors import InputError, explaining_missing_libraries
 from shapes_env.base.tensor_file import MAX_BYTES
+from shapes_env.game.policies import Policy
 
 with explaining_missing_libraries():
     import torch
@@ -18,7 +19,7 @@ with explaining_missing_libraries():
 
     from shapes_env.agents.foreign.normalization import Normalizer, read_normalizer
     from shapes_env.agents.foreign.pickles import UntrustedError, reading, unpickle
-    from shapes_env.agents.foreign.sb3_policy import SB3Policy, sb3_policy
+    from shapes_env.agents.foreign.sb3_policy import sb3_policy
     from shapes_env.agents.foreign.sb3_source import Source
     from shapes_env.agents.foreign.torch_policy import safe_after_fork
 
@@ -41,7 +42,7 @@ def read_sb3(
     illegal_action: str | None = None,
     vecnormalize: Normalizer = None,
     trust: bool = False,
-) -> SB3Policy:
+) -> Policy:
     """Only the policy is built: `load` would also reseed the global generators and allocate a replay buffer."""
     with safe_after_fork(), reading(path, "a Stable-Baselines3 model", spec), zipfile.ZipFile(path) as archive:
         if not {"data", "policy.pth"} <= set(archive.namelist()):

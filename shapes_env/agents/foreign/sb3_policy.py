@@ -10,6 +10,7 @@ import torch
 from sb3_contrib.ars.policies import ARSPolicy
 
 from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, ForeignModel, check_masking, probes, unknown_masking
+from shapes_env.agents.foreign.many_rules import as_stamped
 from shapes_env.agents.foreign.normalization import Normalizer, Stated, Statistics, View, read_normalizer
 from shapes_env.agents.foreign.sb3_source import Source, check_spaces_of
 from shapes_env.agents.foreign.torch_policy import TorchPolicy, running
@@ -17,6 +18,7 @@ from shapes_env.agents.foreign.wrappers import view_in
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.mix import GameMix
+from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 
 
@@ -40,7 +42,7 @@ def from_sb3(
     illegal_action: str | None = None,
     vecnormalize: Normalizer = None,
     trust: bool = False,
-) -> SB3Policy:
+) -> Policy:
     """A policy that plays as a Stable-Baselines3 model's `predict` does, in the game that the model learned.
 
     Args:
@@ -58,11 +60,9 @@ def from_sb3(
     return sb3_policy(source, sample, illegal_action, read_normalizer(vecnormalize, None, trust), model)
 
 
-def sb3_policy(
-    source: Source, sample: bool, illegal_action: str | None, stated: Stated, model: Any = None
-) -> SB3Policy:
+def sb3_policy(source: Source, sample: bool, illegal_action: str | None, stated: Stated, model: Any = None) -> Policy:
     """`model` is the live one. The policy does not hold it, so that its copies hold no environment or buffer."""
-    name, network, table = source.name, source.network, source.table
+    name, network, positions = source.name, source.network, source.probes()
     if hasattr(network, "lstm_actor"):
         raise InputError(f"{name} {RECURRENT}")
     if sample and not hasattr(network, "get_distribution"):
@@ -74,8 +74,8 @@ def sb3_policy(
     takes_masks = "action_masks" in inspect.signature(network.predict).parameters
     illegal_action = check_masking(illegal_action) or _trained_with(source, takes_masks)
     scores = _Scores(name, source.spec, network, statistics, sample, illegal_action, takes_masks)
-    rules = source.rules(statistics)
-    trained_for = None if rules is None else GameMix.of(rules)
+    games = source.games(statistics)
+    rules, trained_for = (None, None) if games is None else (games.first, games.mix)
     policy = SB3Policy(network, scores, name, sample, illegal_action, rules, source.spec, trained_for)
 
     def predict(observations: Array, masks: Array, deterministic: bool = True) -> Array:
@@ -87,10 +87,10 @@ def sb3_policy(
     own = "mask" if scores.is_masked else "roll"
     unchanged = replace(scores, illegal_action=illegal_action or own)
     with _same_draws(network):
-        replace(policy, scores=unchanged, illegal_action=own).check_against(predict, table)
+        replace(policy, scores=unchanged, illegal_action=own).check_against(predict, positions)
     if sample:
-        _check_draws(scores, predict, table)
-    return policy
+        _check_draws(scores, predict, positions)
+    return as_stamped(policy, source.stamp) if source.observes_rules else policy
 
 
 def _trained_with(source: Source, takes_masks: bool) -> str | None:
@@ -148,9 +148,8 @@ class _Scores:
         raise InputError(f"{self.name} gives only its best action, so it has no best legal one. {OWN_FUNCTION}")
 
 
-def _check_draws(scores: _Scores, predict: Any, rules: Rules) -> None:
+def _check_draws(scores: _Scores, predict: Any, positions: tuple[Array, Array]) -> None:
     """With the same random numbers, `predict` must draw what the distribution draws."""
-    positions = probes(rules)
     with running(scores.network):
         with _same_draws(scores.network):
             own = predict(*positions, deterministic=False)

@@ -9,12 +9,13 @@ import numpy as np
 from gymnasium import spaces
 from sb3_contrib.ars.policies import ARSPolicy
 
-from shapes_env.agents.foreign.fit import NAME_THE_GAME, OWN_FUNCTION, TABLES, check_spaces, how_to_add
+from shapes_env.agents.foreign.fit import NAME_THE_GAME, OWN_FUNCTION, TABLES, check_spaces, how_to_add, probes
 from shapes_env.agents.foreign.normalization import VECTOR, Stated, Statistics, vector_of
 from shapes_env.agents.foreign.wrappers import check_wrappers
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import hands_of, observation_space
+from shapes_env.game.rule_list import RuleList
 from shapes_env.game.stamp import Stamp
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE
@@ -35,27 +36,35 @@ class Source:
     def stamp(self) -> Stamp | None:
         return Stamp.on((self.saved.get("env") or self.network).observation_space, self.name)
 
+    @property
+    def observes_rules(self) -> bool:
+        return self.stamp is not None and self.stamp.games.observed
+
     @cached_property
     def table(self) -> Rules:
         """Some game with the model's spaces."""
-        tables = [self.stamp.rules] if self.stamp else TABLES
-        table = next((each for each in tables if has_spaces_of(self.network, each)), tables[0])
-        check_spaces_of(self.name, self.network, table)
+        tables = [self.stamp.games.first] if self.stamp else TABLES
+        fits = partial(has_spaces_of, self.network, observe_rules=self.observes_rules)
+        table = next(filter(fits, tables), tables[0])
+        check_spaces(self.name, self.network.observation_space, self.network.action_space, fits, table)
         return table
 
-    def rules(self, statistics: Statistics) -> Rules | None:
-        """The stamp's game, unless the model is seen to have moved: `load(path, env)` keeps the first game's stamp."""
+    def probes(self) -> tuple[Array, Array]:
+        return probes(self.table, self.observes_rules)
+
+    def games(self, statistics: Statistics) -> RuleList | None:
+        """The stamp's games, unless the model is seen to have moved: `load(path, env)` keeps the first stamp."""
         if self.stamp is None:
             return None
-        first = Stamp.on(self.network.observation_space, self.name) or self.stamp
+        games, first = self.stamp.games, Stamp.on(self.network.observation_space, self.name) or self.stamp
         counts = None if self._last is None else statistics.counts(self._last)
-        past_the_goal = counts is not None and hands_of(counts)[..., SQUARE].max() > self.stamp.rules.goal
-        return None if first.rules != self.stamp.rules or past_the_goal else self.stamp.rules
+        squares = 0 if counts is None else hands_of(counts[..., : self.table.observation_size])[..., SQUARE].max()
+        return None if first.games != games or squares > max(rules.goal for rules in games.each) else games
 
     def normalizer(self, stated: Stated) -> Stated:
         """What stood between the game and the model. Refused if that is unknown, or if the model contradicts it."""
         env, own = self._open_env, self.saved.get("_vec_normalize_env")
-        unchecked = [] if env is None else check_wrappers(self.name, env, own, self.table)
+        unchecked = [] if env is None else check_wrappers(self.name, env, own, self.probes())
         normalizer = own if stated is None else stated
         if normalizer and normalizer.norm_obs:
             self._check_statistics(normalizer, is_own=normalizer is own)
@@ -119,7 +128,7 @@ class Source:
     def _were_used(self, normalizer: Any, statistics: Statistics) -> bool:
         stamp = Stamp.on(normalizer.observation_space, "The VecNormalize")
         if self._last is None or isinstance(self.network, ARSPolicy):  # ARS keeps only its first observation
-            return not (stamp and self.stamp) or stamp.rules == self.stamp.rules
+            return not (stamp and self.stamp) or stamp.games == self.stamp.games
         if statistics.counts(self._last) is not None:
             return True
         # A callback saves once the statistics have taken in a step that the model has yet to see.
@@ -133,10 +142,10 @@ class Source:
         return f"{how_to_add(self.spec, vecnormalize='FILE')} with the file that VecNormalize.save wrote"
 
 
-def has_spaces_of(network: Any, rules: Rules) -> bool:
+def has_spaces_of(network: Any, rules: Rules, observe_rules: bool = False) -> bool:
     """Those of the Gymnasium forms, or of the PettingZoo forms."""
     # The bounds count too: LunarLander also has 8 observations and 4 actions.
-    vector = observation_space(rules)
+    vector = observation_space(RuleList((rules,), observe_rules))
     with_mask = spaces.Dict(observation=vector, action_mask=spaces.Box(0, 1, (rules.num_actions,), np.int8))
     observations, actions = network.observation_space, network.action_space
     return bool(observations in (vector, with_mask) and actions == spaces.Discrete(rules.num_actions))

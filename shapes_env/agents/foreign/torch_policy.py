@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from shapes_env.agents.foreign.fit import OWN_FUNCTION, check_masking, choose, probes
+from shapes_env.agents.foreign.fit import OWN_FUNCTION, check_masking, choose
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.rule_options import Rules
@@ -45,13 +45,13 @@ class TorchPolicy:
             unmasked, masked = map(self._answer, self._scores(observations, masks))
         return choose(self.name, self.spec, self.illegal_action, unmasked, masked, masks)
 
-    def check_against(self, predict: Callable[[Array, Array], Any], rules: Rules) -> None:
-        """Refuse unless the scores give the library's own prediction, on probe positions.
+    def check_against(self, predict: Callable[[Array, Array], Any], positions: tuple[Array, Array]) -> None:
+        """Refuse unless the scores give the library's own prediction, on these observations and masks.
 
         `predict(observations, masks)` gives `(n,)` best actions or `(n, actions)` probabilities. It obeys the masks if
         `illegal_action` is "mask". Otherwise it is the network's own choice, legal or not.
         """
-        observations, masks = probes(rules)
+        observations, masks = positions
         with running(self.network):
             unmasked, masked = self._scores(observations, masks)
             scores = (masked if self.illegal_action == "mask" else unmasked).cpu()

@@ -13,11 +13,10 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
-from shapes_env.agents.foreign.fit import OWN_FUNCTION, probes
+from shapes_env.agents.foreign.fit import OWN_FUNCTION
 from shapes_env.agents.foreign.normalization import VECTOR, View, vector_of
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.rule_options import Rules
 
 _HARMLESS = {
     *("ShapesEnv", "OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "RecordVideo"),
@@ -30,7 +29,7 @@ def view_in(space: spaces.Space[Any], observations: Array, masks: Array) -> View
     return {VECTOR: observations, "action_mask": masks} if isinstance(space, spaces.Dict) else observations
 
 
-def check_wrappers(name: str, env: VecEnv, normalizer: object, rules: Rules) -> list[str]:
+def check_wrappers(name: str, env: VecEnv, normalizer: object, positions: tuple[Array, Array]) -> list[str]:
     """Refuse a wrapper that changes the game, other than `normalizer`. Returns those that could not be checked."""
     unchecked = []
     if isinstance(env.unwrapped, SubprocVecEnv):  # its wrappers live in other processes, and only their names come over
@@ -41,7 +40,7 @@ def check_wrappers(name: str, env: VecEnv, normalizer: object, rules: Rules) -> 
         if kind in _HARMLESS or wrapper is normalizer:
             continue
         try:
-            changed = _changed_by(wrapper, rules)
+            changed = _changed_by(wrapper, positions)
         except Exception:  # it cannot be copied, or it needs more of the game than positions
             unchecked.append(kind)
             continue
@@ -59,18 +58,18 @@ def _wrappers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def _changed_by(wrapper: Any, rules: Rules) -> str | None:
+def _changed_by(wrapper: Any, positions: tuple[Array, Array]) -> str | None:
     is_vector = isinstance(wrapper, VecEnvWrapper)
     inner = wrapper.venv if is_vector else wrapper.env
     if _vector_shape(wrapper.observation_space) != _vector_shape(inner.observation_space):
         return "observations"
-    games = (_ProbeGames if is_vector else _ProbeGame)(inner, rules)
+    games = (_ProbeGames if is_vector else _ProbeGame)(inner, positions)
     twin = object.__new__(type(wrapper))
     own = {key: value for key, value in vars(wrapper).items() if key != "class_attributes"}
     vars(twin).update(copy.deepcopy(own, {id(inner): games}), class_attributes={})
     twin.reset()
     for rows in games.turns:
-        actions = rows % rules.num_actions
+        actions = rows % games.masks.shape[1]
         seen = vector_of(twin.step(actions.copy())[0])
         if not np.array_equal(seen, games.observations[rows]):
             return "observations"
@@ -88,10 +87,10 @@ def _vector_shape(space: spaces.Space[Any]) -> tuple[int, ...] | None:
 class _ProbeGame:
     """Stands in for an environment. Each step shows the next probe position, and notes the action."""
 
-    def __init__(self, env: Any, rules: Rules) -> None:
-        self.rules, self.unwrapped = rules, self
+    def __init__(self, env: Any, positions: tuple[Array, Array]) -> None:
+        self.rules, self.unwrapped = getattr(env.unwrapped, "rules", None), self
         self.observation_space, self.action_space = env.observation_space, env.action_space
-        self.observations, self.masks = probes(rules)
+        self.observations, self.masks = positions
         self.turns = np.arange(len(self.masks))
         """For each step, the probe to show."""
         self._turn = -1
@@ -116,8 +115,8 @@ class _ProbeGame:
 class _ProbeGames(_ProbeGame):
     """The same for a `VecEnv`."""
 
-    def __init__(self, env: Any, rules: Rules) -> None:
-        super().__init__(env, rules)
+    def __init__(self, env: Any, positions: tuple[Array, Array]) -> None:
+        super().__init__(env, positions)
         self.num_envs = env.num_envs
         self.turns = np.resize(self.turns, (len(self.turns) // env.num_envs + 2, env.num_envs))
 

@@ -16,6 +16,9 @@ from shapes_env.game.mix import GameMix
 from shapes_env.game.policies import check_fits
 from shapes_env.rule_options import Rules
 
+_STACKS = ("actor", "critic")
+_GENERAL_STACKS = (*_STACKS, "actor_reader", "critic_reader")
+
 
 @dataclass(frozen=True, eq=False)
 class Agent:
@@ -105,8 +108,8 @@ class Agent:
         """All weights, under the names that they have in an agent file."""
         source = self.general or self
         layers = {"features": source.features}
-        for network, stack in (("actor", source.actor), ("critic", source.critic)):
-            layers |= {f"{network}.{depth}": layer for depth, layer in enumerate(stack)}
+        for network in _GENERAL_STACKS if self.general else _STACKS:
+            layers |= {f"{network}.{depth}": layer for depth, layer in enumerate(getattr(source, network))}
         return {
             f"{name}.{part}": array
             for name, layer in layers.items()
@@ -117,13 +120,14 @@ class Agent:
         """An agent of the same kind and rules, with the weights in `tensors`."""
         if self.general is None:
             return self.from_tensors(tensors, self.rules, self.activation, critic_gives_logits=self.critic_gives_logits)
-        general = GeneralNetwork(*layers_of(tensors))
+        general = general_of(tensors)
         return self.from_general(general, self.rules, self.activation, trained_for=self.trained_for)
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Array], rules: Rules, activation: str, **others: Any) -> Self:
         """An agent for `rules` from the `tensors` of an ordinary network. `activation` and `others` are fields."""
-        return cls(rules, *layers_of(tensors), activation, **others)
+        actor, critic = (_stack(tensors, network) for network in _STACKS)
+        return cls(rules, _layer(tensors, "features"), actor, critic, activation, **others)
 
     @classmethod
     def from_general(cls, general: GeneralNetwork, rules: Rules, activation: str, **others: Any) -> Self:
@@ -148,14 +152,15 @@ class Agent:
         return network(inputs, self.threaded)
 
 
-def layers_of(tensors: Mapping[str, Array]) -> tuple[Layer, tuple[Layer, ...], tuple[Layer, ...]]:
-    """The features, the actor and the critic, from what `Agent.tensors` gave."""
+def general_of(tensors: Mapping[str, Array]) -> GeneralNetwork:
+    """From what `Agent.tensors` gave."""
+    return GeneralNetwork(_layer(tensors, "features"), *(_stack(tensors, network) for network in _GENERAL_STACKS))
 
-    def layer(name: str) -> Layer:
-        return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
 
-    def stack(network: str) -> tuple[Layer, ...]:
-        depth = sum(name.startswith(f"{network}.") for name in tensors) // 2
-        return tuple(layer(f"{network}.{index}") for index in range(depth))
+def _layer(tensors: Mapping[str, Array], name: str) -> Layer:
+    return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
 
-    return layer("features"), stack("actor"), stack("critic")
+
+def _stack(tensors: Mapping[str, Array], network: str) -> tuple[Layer, ...]:
+    depth = sum(name.startswith(f"{network}.") for name in tensors) // 2
+    return tuple(_layer(tensors, f"{network}.{index}") for index in range(depth))

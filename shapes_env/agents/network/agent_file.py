@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from shapes_env.agents.identity import shareable_provenance
-from shapes_env.agents.network.agent import Agent, layers_of
+from shapes_env.agents.network.agent import Agent, general_of
 from shapes_env.agents.network.forward import compile_network
-from shapes_env.agents.network.general import GeneralNetwork
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.base.tensor_file import read_tensors, write_tensors
@@ -61,7 +60,7 @@ def read_policy(path: Path) -> Policy:
 def _agent(tensors: dict[str, Array], details: dict[str, Any]) -> Agent:
     rules, activation, provenance = Rules.of(**details["rules"]), details["activation"], details["provenance"]
     if details["network"] == _GENERAL:
-        general, games = GeneralNetwork(*layers_of(tensors)), GameMix.of(rules, **details["games"])
+        general, games = general_of(tensors), GameMix.of(rules, **details["games"])
         return Agent.from_general(general, rules, activation, provenance=provenance, trained_for=games)
     gives_logits = {None: False, _CRITIC_LOGITS: True}[details["network"]]
     return Agent.from_tensors(tensors, rules, activation, provenance=provenance, critic_gives_logits=gives_logits)

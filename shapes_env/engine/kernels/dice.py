@@ -4,7 +4,7 @@ from numpy import int32, uint32
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined
-from shapes_env.engine.kernels.layout import LANES, WAIT, Block, Int, Setup, hand_of
+from shapes_env.engine.kernels.layout import LANES, WAIT, Block, Int, Setup, hand_of, setup_in
 from shapes_env.engine.kernels.turn import needs_third_die, turn_rules
 from shapes_env.rules import ROLL
 
@@ -60,13 +60,12 @@ def throw_dice(block: Block, setup: Setup) -> None:
 
 
 @inlined
-def use_preset_dice(block: Block, setup: Setup, index: int, preset: Array, used: Array) -> None:
+def use_preset_dice(block: Block, setups: Array, index: int, preset: Array, used: Array) -> None:
     """Put preset dice in place of the thrown ones, one for each die that the rules call for."""
-    rules = turn_rules(setup)
     for lane in range(LANES):
         if block.action[lane] != ROLL:
             continue
-        game = index * LANES + lane
+        game, rules = index * LANES + lane, turn_rules(setup_in(setups, index, lane))
         for die in range(3):
             first, second = block.dice[0, lane], block.dice[1, lane]
             thrown = die < 2 or needs_third_die(rules, hand_of(block, 0, lane), first, second)

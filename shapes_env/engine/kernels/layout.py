@@ -47,7 +47,7 @@ Counts: TypeAlias = tuple[Int, Int, Int, Int]
 """A hand in a kernel."""
 
 Setup: TypeAlias = Any
-"""The one record in the array that `setup_of` returns."""
+"""A record like the one in the array that `setup_of` returns."""
 
 hand_column = inlined(encoding.hand_column)
 flag_column = inlined(encoding.flag_column)
@@ -65,6 +65,17 @@ def hand_of(block: Block, seats_on: Int, lane: int) -> Counts:
         hands[seats_on, SQUARE.value, lane],
         hands[seats_on, OCTAGON.value, lane],
     )
+
+
+@inlined
+def setup_in(setups: Array, index: Int, lane: Int) -> Setup:
+    """A game's rules. `setups` has one for all games, or is `(blocks, LANES)` with one table and any other rules.
+
+    numba compiles each kernel once for either, so games that share their rules pay nothing for this choice.
+    """
+    if setups.ndim == 1:
+        return setups[0]
+    return setups[index, lane]
 
 
 def setup_of(rules: Rules, max_cycles: int = MAX_CYCLES) -> Array:

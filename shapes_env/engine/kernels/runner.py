@@ -19,6 +19,7 @@ from shapes_env.engine.kernels.layout import (
     flag_column,
     hand_column,
     hand_of,
+    setup_in,
 )
 from shapes_env.engine.kernels.step import restart, reward_of, step_block
 from shapes_env.engine.kernels.turn import is_legal, turn_rules
@@ -71,9 +72,9 @@ def _random_action(block: Block, setup: Setup, lane: int, mask: Array) -> int:
 @kernel
 def observe(blocks: Array, setups: Array, games: Array, seats: Array, observations: Array, masks: Array) -> None:
     """Write what `seats` see in `games`. A negative seat stands for the mover."""
-    setup = setups[0]
     for row in range(len(games)):
-        block, lane = blocks[games[row] // LANES], games[row] % LANES
+        index, lane = games[row] // LANES, games[row] % LANES
+        block, setup = blocks[index], setup_in(setups, index, lane)
         seats_on = 0 if seats[row] < 0 else (seats[row] - block.to_move[lane]) % setup.num_players
         _observe(block, setup, lane, seats_on, observations[row])
         _mask(block, setup, lane, seats_on, masks[row])
@@ -82,10 +83,10 @@ def observe(blocks: Array, setups: Array, games: Array, seats: Array, observatio
 @kernel
 def rewards_of(blocks: Array, setups: Array, games: Array) -> Array:
     """`(len(games), players)` rewards by seat. They are zero unless the game is WON or FORFEITED."""
-    setup = setups[0]
-    rewards = np.zeros((len(games), setup.num_players), np.float32)
+    rewards = np.zeros((len(games), setup_in(setups, 0, 0).num_players), np.float32)
     for row in range(len(games)):
-        block, lane = blocks[games[row] // LANES], games[row] % LANES
+        index, lane = games[row] // LANES, games[row] % LANES
+        block, setup = blocks[index], setup_in(setups, index, lane)
         for seats_on in range(setup.num_players):
             seat = (block.to_move[lane] + seats_on) % setup.num_players
             if block.status[lane] == WON:
@@ -98,7 +99,7 @@ def rewards_of(blocks: Array, setups: Array, games: Array) -> Array:
 @kernel
 def restart_games(blocks: Array, setups: Array, games: Array) -> None:
     for game in games:
-        restart(blocks[game // LANES], setups[0], game % LANES)
+        restart(blocks[game // LANES], setup_in(setups, 0, 0), game % LANES)
 
 
 @kernel
@@ -120,9 +121,9 @@ def play_seated(
     three dice and receiver, and `log_observations` with what the mover saw. Returns the number of rows filled, and
     whether all was played: a full log stops the work early, and a further call goes on with it.
     """
-    setup = setups[0]
+    table = setup_in(setups, 0, 0)
     observation = np.empty(log_observations.shape[1], np.float32)
-    mask = np.empty(GIVE + (setup.num_players if setup.chosen_gifts else 1), np.int8)
+    mask = np.empty(GIVE + (table.num_players if table.chosen_gifts else 1), np.int8)
     logged = 0
     for index in range(len(blocks)):
         block, first = blocks[index], index * LANES
@@ -132,7 +133,7 @@ def play_seated(
                 return logged, False
             moves, log_start = 0, logged
             for lane in range(lanes):
-                game = first + lane
+                game, setup = first + lane, setup_in(setups, index, lane)
                 player = seating[game, block.to_move[lane]] if block.status[lane] == RUNNING else OVER
                 action = actions[game] if player != OVER else WAIT
                 if action == WAIT and player >= 0 and codes[player] == RANDOM:

@@ -17,6 +17,7 @@ from shapes_env.engine.kernels.layout import (
     Int,
     Setup,
     hand_of,
+    setup_in,
 )
 from shapes_env.engine.kernels.turn import after_exchange, after_roll, gift_owed, pick, turn_rules
 from shapes_env.rules import CIRCLE, GIVE, OCTAGON, ROLL, SQUARE, TRIANGLE
@@ -53,15 +54,18 @@ def _either(condition: bool, hand: Counts, other: Counts) -> Counts:
 
 
 @inlined
-def _play_movers(block: Block, setup: Setup) -> None:
+def _play_movers(block: Block, setups: Array, index: int) -> None:
     """Change each mover's hand and the clock.
 
     Afterwards `receiver` is 0 in the games whose turn has not passed. In the others, `gift` is the card, if
     any, that has left the mover's hand and has yet to arrive.
     """
+    setup = setup_in(setups, index, 0)
     rules, chosen = turn_rules(setup), setup.chosen_gifts
     players, goal, max_turns = setup.num_players, setup.goal, setup.max_turns
     for lane in range(LANES):
+        if setups.ndim == 2:
+            rules, goal = turn_rules(setups[index, lane]), setups[index, lane].goal
         action, hand = block.action[lane], hand_of(block, 0, lane)
         first, second, third = block.dice[0, lane], block.dice[1, lane], block.dice[2, lane]
         rolls = action == ROLL
@@ -81,10 +85,12 @@ def _play_movers(block: Block, setup: Setup) -> None:
 
 
 @inlined
-def _pass_turn(block: Block, setup: Setup, seats_on: int) -> None:
+def _pass_turn(block: Block, setups: Array, index: int, seats_on: int) -> None:
     """Hand over any gift to the player `seats_on`, and move that hand one place up."""
-    goal = setup.goal
+    goal = setup_in(setups, index, 0).goal
     for lane in range(LANES):
+        if setups.ndim == 2:
+            goal = setups[index, lane].goal
         receiver = block.receiver[lane]
         hand = _with_card(hand_of(block, seats_on, lane), pick(receiver == seats_on, block.gift[lane], -1), 1)
         movers = hand_of(block, seats_on - 1, lane)
@@ -96,21 +102,21 @@ def _pass_turn(block: Block, setup: Setup, seats_on: int) -> None:
 @kernel
 def step_block(blocks: Array, index: int, setups: Array, preset_dice: Array, dice_used: Array) -> None:
     """Play `action`, which is legal or WAIT, in each game of a block. A finished game stays as it ended."""
-    block, setup = blocks[index], setups[0]
+    block, setup = blocks[index], setup_in(setups, index, 0)
     throw_dice(block, setup)
     if preset_dice.shape[1] > 0:
-        use_preset_dice(block, setup, index, preset_dice, dice_used)
-    _play_movers(block, setup)
+        use_preset_dice(block, setups, index, preset_dice, dice_used)
+    _play_movers(block, setups, index)
     # Spelled out, because only constant seats let the compiler see that two hands never overlap.
-    _pass_turn(block, setup, 1)
+    _pass_turn(block, setups, index, 1)
     if setup.num_players > 2:
-        _pass_turn(block, setup, 2)
+        _pass_turn(block, setups, index, 2)
     if setup.num_players > 3:
-        _pass_turn(block, setup, 3)
+        _pass_turn(block, setups, index, 3)
     if setup.num_players > 4:
-        _pass_turn(block, setup, 4)
+        _pass_turn(block, setups, index, 4)
     if setup.num_players > 5:
-        _pass_turn(block, setup, 5)
+        _pass_turn(block, setups, index, 5)
     for lane in range(LANES):
         block.gift[lane] |= pick(block.receiver[lane] > 0, NO_GIFT, 0)
 

@@ -221,9 +221,9 @@ def test_a_cut_file_and_a_newer_format_are_refused(exported, tmp_path):
         with pytest.raises(InputError, match="damaged"):
             load(path)
     model = onnx.load(exported)
-    helper.set_model_props(model, {"shapes": json.dumps({"version": 3})})
+    helper.set_model_props(model, {"shapes": json.dumps({"version": 4})})
     onnx.save(model, path)
-    with pytest.raises(InputError, match="format version 3"):
+    with pytest.raises(InputError, match="format version 4"):
         load(path)
 
 

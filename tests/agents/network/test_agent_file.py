@@ -45,7 +45,7 @@ def test_a_file_holds_plain_weights_and_json(path):
     with safetensors.safe_open(path, "numpy") as file:
         details = json.loads(file.metadata()["shapes"])
     rules = json.loads(json.dumps(RULES.as_dict()))
-    assert (details["format"], details["version"], details["rules"]) == ("agent", 4, rules)
+    assert (details["format"], details["version"], details["rules"]) == ("agent", 5, rules)
 
 
 def test_the_files_rules_are_the_defaults_wherever_it_is_used(path):
@@ -93,7 +93,7 @@ def test_a_damaged_file_is_refused_or_unchanged(path, data):
 @pytest.mark.parametrize(
     ("kind", "version", "changes", "message"),
     [
-        ("agent", 5, {}, "newer release"),
+        ("agent", 6, {}, "newer release"),
         ("checkpoint", 1, {}, "checkpoint file, where the agent file is needed"),
         ("agent", 3, {"actor.1.bias": np.zeros(2, np.float32)}, "do not make a network"),
         ("agent", 3, {"actor.0.bias": np.full(5, np.nan, np.float32)}, "do not make a network"),

@@ -7,7 +7,7 @@ import pytest
 from shapes_agents import load
 from shapes_agents.export import write_onnx
 from shapes_agents.value_functions import best_values
-from shapes_env import InputError, Rules, exact
+from shapes_env import InputError, Rules, draw_rules, exact
 from shapes_env.agents.loading import PRETRAINED
 from shapes_env.agents.network.agent_file import read_agent, write_agent
 from shapes_env.base.tensor_file import read_tensors, write_tensors
@@ -15,6 +15,7 @@ from shapes_env.game.encoding import flags_of, hands_of, masks_of, observations_
 from shapes_env.rules import EXCHANGE_TRIANGLES, GIVE, SQUARE, TRIANGLE
 
 GAMES = [Rules(2, 1), Rules(2, 30), Rules(3, 3), Rules(4, 12, "next"), Rules(5, 7, "random"), Rules(6, 9)]
+GAMES += [Rules(2, 6, prices=(1, 1, 1)), Rules(3, 20, "next", "whole", True, "perilous", (6, 5, 2))]
 
 
 def drawn(rules, count=500):
@@ -39,7 +40,7 @@ def test_the_compiled_critic_gives_chances_that_add_up(rules):
 def test_pretrained_takes_an_immediate_win(rules):
     observations = drawn(rules, 2000)
     mover = hands_of(observations)[:, 0]
-    mover[:, SQUARE], mover[:, TRIANGLE] = rules.goal - 1, mover[:, TRIANGLE].clip(3)
+    mover[:, SQUARE], mover[:, TRIANGLE] = rules.goal - 1, mover[:, TRIANGLE].clip(rules.prices[TRIANGLE])
     actions = load("pretrained", **rules.as_dict())(observations, masks_of(rules, observations))
     assert np.mean(actions == EXCHANGE_TRIANGLES) >= 0.995
 
@@ -47,6 +48,10 @@ def test_pretrained_takes_an_immediate_win(rules):
 @pytest.mark.parametrize("goal", [1, 2, 3, 4])
 def test_pretrained_is_near_perfect_in_short_games(goal):
     assert exact.score("pretrained", goal=goal).score >= 0.499
+
+
+def test_pretrained_is_near_perfect_in_short_games_that_it_never_saw():
+    assert max(exact.grade_suite("pretrained", draw_rules(5, split="test", goal=3, octagon_spent=False)).gaps) < 0.001
 
 
 @pytest.mark.parametrize("players", [3, 4, 5, 6])
@@ -61,9 +66,15 @@ def test_pretrained_gives_a_square_to_the_player_far_behind(players):
 
 def test_the_critic_that_stands_in_for_a_solution_knows_the_goal():
     source = best_values(Rules(4, 3))
-    assert (source.name, source.for_other_rules) == ("critic", False)
+    assert source.name == "critic"
     assert source.values(observations_of(Rules(4, 3), [0, 3, 2, 0]))[0, 0] > 0.97
-    assert best_values(Rules(4, 3, doubles="perilous")).for_other_rules
+
+
+def test_a_player_s_critic_is_used_only_under_rules_that_it_learned():
+    standard, house = Rules(4, 3), Rules(4, 3, prices=(1, 1, 1))
+    own = replace(load("pretrained", 4), name="mine")
+    assert best_values(standard, [own.under(standard)]).values.__self__.name == "mine"
+    assert best_values(house, [own.under(house)]).values.__self__.general.reads_rules
 
 
 def test_the_critic_is_close_to_the_solution():

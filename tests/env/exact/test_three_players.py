@@ -210,7 +210,7 @@ def test_a_match_solves_nothing_unasked_and_says_which_values_it_used(tmp_path, 
     monkeypatch.setenv("SHAPES_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(store, "_opened", {})
     house = SHORTEST | {"prices": (3, 2, 3)}
-    assert evaluate("trader", "greedy", 300, **house).luck_adjusted_by is None
+    assert evaluate("trader", "greedy", 300, **house).luck_adjusted_by == "critic"
     assert evaluate("trader", "greedy", 300, num_players=3, goal=3).luck_adjusted_by == "critic"
     with pytest.raises(InputError, match="optimal needs a goal up to 3"):
         Roster().policy("optimal", Rules(**house))

@@ -22,6 +22,11 @@ def test_groups_are_ranked_by_their_median_exploitability_and_not_their_best_see
     assert (list(sizes(comparison).items()), comparison.ranked_by) == ([("steady", 3), ("lucky", 3)], "exploitability")
     assert comparison.standings[0].finals["exploitability"] == Spread(0.02, 0.01, 0.06)
     assert comparison.notes == []
+    steady, lucky = (group["over_seeds"] for group in comparison.document()["groups"])
+    assert (steady.iqm, lucky.iqm) == pytest.approx((0.03, 0.027))
+    assert (steady.beats, lucky.beats) == ({"lucky": pytest.approx(4 / 9)}, {"steady": pytest.approx(5 / 9)})
+    assert steady.interval[0] < 0.01 < 0.06 < steady.interval[1]
+    assert "beats 2" in str(comparison)
 
 
 def test_keys_that_do_not_affect_learning_split_no_group(run, tmp_path):

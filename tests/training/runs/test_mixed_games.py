@@ -43,7 +43,7 @@ def single(tmp_path_factory):
 def test_the_main_game_has_the_standard_value_if_it_is_listed(written):
     game = load_config({}, {"game.goal": written, "game.num_players": [5, 4]}).game
     assert game.rules == Rules(5, 9)
-    assert {(rules.num_players, rules.goal) for rules in game.mix.games()} == {(4, 3), (4, 9), (5, 3), (5, 9)}
+    assert {(rules.num_players, rules.goal) for rules in game.mix.tables()} == {(4, 3), (4, 9), (5, 3), (5, 9)}
 
 
 def test_a_list_of_one_value_is_that_value():
@@ -58,7 +58,7 @@ def test_a_list_of_one_value_is_that_value():
         ({"game.gift": ["next", "left"]}, "game.gift: must be one of"),
         ({"game.goal": [3, 4], "algorithm": "dqn"}, "mixes games needs the algorithm ppo"),
         ({"game.goal": [3, 4], "network.actor": []}, "needs a hidden layer"),
-        ({"game.goal": list(range(1, 31)), "game.num_players": [3, 4, 5], "ppo.n_envs": 262_144}, "mix of 90 games"),
+        ({"game.goal": list(range(1, 31)), "game.num_players": [3, 4, 5], "ppo.n_envs": 262_144}, "90 games of a mix"),
     ],
 )
 def test_a_bad_mix_is_refused_with_its_cause(overrides, cause):

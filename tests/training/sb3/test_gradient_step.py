@@ -30,15 +30,15 @@ def test_the_passes_by_hand_give_the_outputs_and_gradients_of_autograd(overrides
             parameter.add_(torch.from_numpy(rng.normal(0, 0.2, parameter.shape)))
     observations, masks = probes(rules, 300)
     observations[:20, :2] = 200  # beyond every feature
-    batch = [torch.from_numpy(each) for each in (observations, draw(masks.astype(float), rng), masks)]
+    seen, actions, legal = [torch.from_numpy(each) for each in (observations, draw(masks.astype(float), rng), masks)]
 
     def outputs_and_gradients(evaluate):
         policy.zero_grad()
-        outputs, weights = evaluate(policy, rules, *batch), np.random.default_rng(1)
+        outputs, weights = evaluate(policy, [(rules, seen)], actions, [legal]), np.random.default_rng(1)
         sum((each * torch.from_numpy(weights.normal(size=each.shape))).sum() for each in outputs).backward()
         return [*outputs, *(each.grad for each in policy.parameters() if each.grad is not None)]
 
-    by_hand, plain = map(outputs_and_gradients, (type(policy).evaluate_game, EverySeatPolicy.evaluate_game))
+    by_hand, plain = map(outputs_and_gradients, (type(policy).evaluate_games, EverySeatPolicy.evaluate_games))
     for found, expected in zip(by_hand, plain, strict=True):
         torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 * max(1, expected.abs().max().item()))
 

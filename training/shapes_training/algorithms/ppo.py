@@ -118,7 +118,10 @@ class PPOLearner(Learner):
     def _build(self, env: VecEnv) -> tuple[MaskablePPO, EverySeatPolicy]:
         config = self.config
         network: dict[str, Any] = {"network": config.network, "optimizer": config.ppo.optimizer}
-        network |= {"games": config.game.mix} if config.is_general else {"rules": config.game.rules}
+        if config.is_general:
+            network |= {"games": config.game.mix, "reads_rules": config.reads_rules}
+        else:
+            network |= {"rules": config.game.rules}
         settings = config.ppo.model_dump(exclude=_OUR_KEYS)
         settings["n_steps"] *= config.games_at_once  # to SB3, the mixed games of a rollout come one after the other
         policy = GeneralPolicy if config.is_general else ShapesPolicy
@@ -146,7 +149,10 @@ class PPOLearner(Learner):
         if settings.normalize_advantage and len(rollouts) > 1:
             for each in estimates:  # or the decisions of short games would drown those of long ones
                 each.advantages[:] /= each.advantages.std() + np.float32(1e-8)
-        self._buffer.fill(rollouts, estimates)
+        # The network takes neighbouring games together if their observations are alike.
+        order = sorted(range(len(rollouts)), key=lambda game: rollouts[game].rules.observation_size)
+        rollouts = [rollouts[game] for game in order]
+        self._buffer.fill(rollouts, [estimates[game] for game in order])
         return rollouts
 
     def _train(self) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The settings of a training run. The defaults are the tuned values, and a preset states only what it changes."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from types import GenericAlias
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create
 from shapes_env.base.errors import InputError, check_version
 from shapes_env.base.schema import AnyCase, ConflictError, Count, Number, OneOrMore, Section, Switch
 from shapes_env.game.arguments import MAX_CYCLES
-from shapes_env.game.mix import MIXABLE, GameMix
+from shapes_env.game.mix import DRAWABLE, GameMix, read_values
 from shapes_env.rule_options import MAX_PLAYERS, OPTIONS, STANDARD, Rules
 
 FORMAT_VERSION = 2
@@ -20,16 +21,20 @@ SELF, PAST = "self", "past"
 MAX_WEIGHTS = 5_000_000
 """In the hidden layers of the actor and the critic together."""
 MAX_ROLLOUT = 2**23
-MAX_LISTED = 100
 MAX_PAUSED_GAMES = 2**22
 """In all the leagues of a run that mixes games."""
 GAMES_AT_ONCE = 4
+HOUSE_GAMES_AT_ONCE = 32
+_SMALLEST_LEAGUE = 128
+"""Fewer games than this spend their time on Python's overhead, so a small rollout mixes fewer house rules."""
+HOUSE_LEAGUES = 256
+"""A mix of house rules has too many games for a league each, so this many leagues take turns at them."""
 MAX_REPLAY = 2**23
 MAX_POOL_WEIGHTS = 200_000_000
 MAX_COEFFICIENT = 1e30
 """Updates are in float32, which ends at 3e38."""
 
-_MAKE_A_RUN_GENERAL = ("network.general", *(f"game.{name}" for name in MIXABLE))
+_MAKE_A_RUN_GENERAL = ("network.general", "network.reads_rules", *(f"game.{name}" for name in OPTIONS))
 
 
 def _fits_float32(value: float) -> float:
@@ -50,27 +55,16 @@ Widths = Annotated[tuple[Annotated[Count, Field(ge=1, le=4096)], ...], OneOrMore
 def _rule_field(name: str) -> tuple[Any, Any]:
     def read(written: Any) -> Any:
         try:
-            if name not in MIXABLE:
-                return OPTIONS[name].kind.read(name, written)
-            values = tuple(OPTIONS[name].kind.read(name, each) for each in _listed(written))
+            values = read_values(name, written)
         except InputError as error:  # the schema puts the key in front
             raise InputError(str(error).removeprefix(name).lstrip(": ")) from None
         return values if len(set(values)) > 1 else values[0]
 
     kind, default = Rules.__annotations__[name], getattr(STANDARD, name)
-    if name in MIXABLE:
-        kind |= GenericAlias(tuple, (kind, ...))
+    if name in DRAWABLE:
+        kind |= Literal["random"]
+    kind |= GenericAlias(tuple, (kind, ...))
     return Annotated[kind, BeforeValidator(read)], Field(default=default, description=OPTIONS[name].label)
-
-
-def _listed(written: Any) -> list[Any]:
-    if isinstance(written, str):
-        return [each.strip() for each in written.split(",")]
-    if not isinstance(written, list | tuple | range):
-        return [written]
-    if not 1 <= len(written) <= MAX_LISTED:
-        raise InputError(f"takes one value or a list of up to {MAX_LISTED}, not a list of {len(written):,}")
-    return list(written)
 
 
 if TYPE_CHECKING:
@@ -83,7 +77,7 @@ else:
 
 
 class GameConfig(_RuleOptions):
-    """A key for each rule option, and one more. `num_players`, `goal` and `gift` may be lists, to mix games."""
+    """A key for each rule option, and one more. To mix games, any may be a list, and two may be `random`."""
 
     max_cycles: Count = Field(default=MAX_CYCLES, ge=1, le=1_000_000)
     """Rounds before a game is truncated."""
@@ -91,15 +85,12 @@ class GameConfig(_RuleOptions):
     @property
     def rules(self) -> Rules:
         """The game, or the main one of a mix: from each list the standard value if it is there, else the first."""
-        options = self.model_dump(exclude={"max_cycles"})
-        for name, values in self._lists().items():
-            options[name] = getattr(STANDARD, name) if getattr(STANDARD, name) in values else values[0]
-        return Rules(**options)
+        return self.mix.main
 
     @property
     def mix(self) -> GameMix:
         """All the games that the run plays."""
-        return GameMix.of(self.rules, **self._lists())
+        return _mix_of(*(getattr(self, name) for name in OPTIONS))
 
     @property
     def match_options(self) -> dict[str, Any]:
@@ -116,10 +107,12 @@ class GameConfig(_RuleOptions):
     @property
     def is_mixed(self) -> bool:
         """Whether the run plays more than one game."""
-        return bool(self._lists())
+        return bool(self.mix.house_rules) or any(len(values) > 1 for values in self.mix.lists().values())
 
-    def _lists(self) -> dict[str, tuple[Any, ...]]:
-        return {name: values for name in MIXABLE if isinstance(values := getattr(self, name), tuple)}
+
+@lru_cache(maxsize=64)  # a run asks at every update
+def _mix_of(*settings: Any) -> GameMix:
+    return GameMix.over(**{name: read_values(name, each) for name, each in zip(OPTIONS, settings, strict=True)})
 
 
 class LeagueConfig(Section):
@@ -178,6 +171,8 @@ class NetworkConfig(Section):
 
     A run that mixes games has such a network in any case.
     """
+    reads_rules: Switch | None = None
+    """Whether a general network sees the house rules. Empty means where the run mixes them."""
     features: FeaturesConfig = Field(default_factory=FeaturesConfig)
 
     @property
@@ -394,12 +389,20 @@ class Config(Section):
     @property
     def is_general(self) -> bool:
         """Whether the run trains a general network."""
-        return self.network.general or self.game.is_mixed
+        return self.network.general or bool(self.network.reads_rules) or self.game.is_mixed
+
+    @property
+    def reads_rules(self) -> bool:
+        """Whether its network sees the house rules."""
+        return bool(self.game.mix.house_rules) if self.network.reads_rules is None else self.network.reads_rules
 
     @property
     def games_at_once(self) -> int:
         """How many of the mixed games share a rollout, and each of its batches, evenly."""
-        return math.gcd(GAMES_AT_ONCE, self.ppo.n_envs, self.ppo.batch_size) if self.game.is_mixed else 1
+        most = HOUSE_GAMES_AT_ONCE if self.game.mix.house_rules else GAMES_AT_ONCE
+        while most > GAMES_AT_ONCE and self.ppo.n_envs < most * _SMALLEST_LEAGUE:
+            most //= 2
+        return math.gcd(most, self.ppo.n_envs, self.ppo.batch_size) if self.game.is_mixed else 1
 
     @model_validator(mode="before")
     @classmethod
@@ -436,7 +439,8 @@ class Config(Section):
         return self
 
     def _check_general(self) -> None:
-        cause = "a run that mixes games" if self.game.is_mixed else "network.general"
+        cause = "network.general" if self.network.general else "network.reads_rules"
+        cause = "a run that mixes games" if self.game.is_mixed else cause
         if self.algorithm != "ppo":
             message = f"{cause} needs the algorithm ppo, not {self.algorithm}"
             raise ConflictError(message, "algorithm", *_MAKE_A_RUN_GENERAL)
@@ -446,10 +450,10 @@ class Config(Section):
         if self.network.weights * MAX_PLAYERS**2 > MAX_POOL_WEIGHTS // 4:
             message = f"{cause} has the layers once for each seat, so they must be narrower"
             raise ConflictError(message, "network", *_MAKE_A_RUN_GENERAL)
-        games = len(set(self.game.mix.games()))
+        games = HOUSE_LEAGUES if self.game.mix.house_rules else len(set(self.game.mix.tables()))
         if games * self.ppo.n_envs // self.games_at_once > MAX_PAUSED_GAMES:
             most = MAX_PAUSED_GAMES * self.games_at_once // games
-            message = f"with a mix of {games} games, ppo.n_envs must be at most {most:,}"
+            message = f"with {games} games of a mix under way, ppo.n_envs must be at most {most:,}"
             raise ConflictError(message, "ppo.n_envs", "ppo.batch_size", *_MAKE_A_RUN_GENERAL)
 
 

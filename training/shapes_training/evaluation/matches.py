@@ -134,7 +134,7 @@ def evaluate(
         seed: Decides the dice, and the draws of policies that return probabilities.
         luck_adjustment: Whether to subtract the luck of each roll as a control variate, which keeps the score
             unbiased. Luck is judged by the solution or an equilibrium where that is at hand, and else by a trained
-            critic. With neither, or with fewer than 200 games, the score is the raw one.
+            critic. With fewer than 200 games, the score is the raw one.
         max_cycles: The number of rounds after which a game is truncated. By default it suits the rules.
         progress: Show it on standard error.
         **rule_options: Fields of `Rules`, such as `num_players=4`. A trained agent supplies those that are left out.
@@ -161,8 +161,6 @@ def match_player(
     def play(lineup: Sequence[Policy], seed: int, watch: Watch | None = None) -> Match:
         seed = whole_number("seed", seed, 0)
         source = best_values(rules, members_of(lineup)) if luck_adjustment and games >= FEWEST_TO_ADJUST else None
-        if source is not None and source.for_other_rules:
-            source = None  # such a critic may well add more noise than it takes out
         return play_match(rules, lineup, games, seed, source, max_cycles, progress, watch)
 
     return play

@@ -21,14 +21,16 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from torch import nn
 
 from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, TABLES, ForeignModel, check_masking, probes
+from shapes_env.agents.foreign.many_rules import as_stamped
 from shapes_env.agents.foreign.torch_policy import TorchPolicy
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.envs.aec import ShapesAECEnv
 from shapes_env.game import encoding
 from shapes_env.game.policies import Policy
+from shapes_env.game.rule_list import RuleList
 from shapes_env.game.stamp import Stamp
-from shapes_env.rule_options import OPTIONS, Rules
+from shapes_env.rule_options import OPTIONS
 from shapes_training.libraries.networks import mlp
 
 __all__ = ["MaskedModule", "ShapesMultiAgentEnv", "as_policy"]
@@ -57,7 +59,7 @@ class ShapesMultiAgentEnv(MultiAgentEnv):
         options: dict[str, Any] = {"illegal_action": "roll", **(config or {})}
         self._turns = turns = ShapesAECEnv(**options)
         self.possible_agents, self.agents = turns.possible_agents.copy(), turns.possible_agents.copy()
-        view = _view_space(turns.rules, options["illegal_action"])
+        view = _view_space(turns.listed, options["illegal_action"])
         self.observation_spaces = dict.fromkeys(self.agents, view)
         self.action_spaces = turns.action_spaces
 
@@ -91,9 +93,9 @@ class ShapesMultiAgentEnv(MultiAgentEnv):
         }
 
 
-def _view_space(rules: Rules, illegal_action: str = "roll") -> spaces.Dict:
-    mask = spaces.Box(0, 1, (rules.num_actions,), np.float32)
-    return spaces.Dict(observations=encoding.observation_space(rules, illegal_action), action_mask=mask)
+def _view_space(games: RuleList, illegal_action: str = "roll") -> spaces.Dict:
+    mask = spaces.Box(0, 1, (games.first.num_actions,), np.float32)
+    return spaces.Dict(observations=encoding.observation_space(games, illegal_action), action_mask=mask)
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
@@ -135,8 +137,8 @@ def as_policy(module: nn.Module, *, sample: bool = False, illegal_action: str | 
         raise InputError(f"{name} {RECURRENT}")
     space = module.observation_space
     stamp = Stamp.on(space, name)
-    for rules in [stamp.rules] if stamp else TABLES:
-        view = _view_space(rules)
+    for games in [stamp.games] if stamp else [RuleList((table,)) for table in TABLES]:
+        view, rules = _view_space(games), games.first
         if space in (view, view["observations"]) and module.action_space == spaces.Discrete(rules.num_actions):
             break
     else:
@@ -144,11 +146,12 @@ def as_policy(module: nn.Module, *, sample: bool = False, illegal_action: str | 
         raise InputError(f"{name} has the spaces {own}, so a wrapper or a connector changed the game's. {OWN_FUNCTION}")
     if illegal_action is None and stamp and stamp.illegal_action == "roll":
         illegal_action = "roll"
-    best = _Player(module, explore=False)
-    TorchPolicy(module, best.scores, name, illegal_action="roll").check_against(best.actions, rules)
-    if (sample or illegal_action == "mask") and Columns.ACTIONS in best.forward(*map(torch.tensor, probes(rules))):
+    best, positions = _Player(module, explore=False), probes(rules, games.observed)
+    TorchPolicy(module, best.scores, name, illegal_action="roll").check_against(best.actions, positions)
+    if (sample or illegal_action == "mask") and Columns.ACTIONS in best.forward(*map(torch.tensor, positions)):
         raise InputError(f"{name} gives actions and no probabilities, so it can neither sample nor be given masks.")
-    return _Model(module, _Player(module, sample).scores, name, sample, illegal_action, stamp.rules if stamp else None)
+    model = _Model(module, _Player(module, sample).scores, name, sample, illegal_action, rules if stamp else None)
+    return as_stamped(model, stamp)
 
 
 class _Model(TorchPolicy, ForeignModel):

@@ -8,11 +8,12 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from shapes_agents.adapters import SB3Policy, from_sb3
+from shapes_agents.adapters import from_sb3
 from shapes_env.agents.foreign.normalization import Normalizer
 from shapes_env.agents.identity import UNKNOWN
 from shapes_env.agents.loading import AgentSpec
 from shapes_env.base.errors import InputError, whole_number
+from shapes_env.game.policies import Policy
 from shapes_training.libraries.sb3_envs import LeagueVecEnv
 from shapes_training.libraries.sb3_settings import describe
 from shapes_training.results.recorder import Recorder
@@ -88,7 +89,7 @@ class LeagueCallback(BaseCallback):
         if self._recorder is not None:
             self._recorder.restart_clock()
 
-    def _policy(self, sample: bool) -> SB3Policy:
+    def _policy(self, sample: bool) -> Policy:
         illegal_action = "mask" if self._is_masked else "roll"
         return from_sb3(self.model, sample=sample, illegal_action=illegal_action, vecnormalize=self._vecnormalize)
 

@@ -22,6 +22,7 @@ from shapes_env.game.arguments import MAX_CYCLES
 from shapes_env.game.encoding import hands_of
 from shapes_env.game.mixture import Mixture, needs_one_policy
 from shapes_env.game.policies import Policy, name_of
+from shapes_env.game.rule_list import GivenRules
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
 from shapes_training.migrations import start_weights
 from shapes_training.self_play.league import League, grown_pool
@@ -43,10 +44,11 @@ class ShapesVecEnv(LearnerSeatVecEnv, AgainstOpponents):
         seed: Decides the dice, the seats and the opponents' draws.
         render_mode: `"ansi"` for text, or `"rgb_array"` for pictures.
         max_episode_steps: Truncates a game after this many of the learner's steps.
+        rules: A list of `Rules` for one table, in place of the rule options. Each game draws one.
+        observe_rules: Whether each observation ends with 13 numbers that state its game's rules.
         **rule_options: Any field of `Rules`, such as `goal=3`.
 
     Attributes:
-        rules: The `Rules` of the games.
         num_envs: As given.
         render_mode: As given.
         metadata: Gymnasium's description of the environment.
@@ -64,11 +66,12 @@ class ShapesVecEnv(LearnerSeatVecEnv, AgainstOpponents):
         *,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        learners = ChosenOpponents(
-            num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
-        )
+        game = {"num_players": num_players, "rules": rules, "observe_rules": observe_rules, **rule_options}
+        learners = ChosenOpponents(num_envs, opponent, seat, max_cycles, illegal_action, max_episode_steps, **game)
         super().__init__(learners, render_mode)
         self.seed(seed)
 
@@ -216,6 +219,8 @@ class LuckAdjustment(VecEnvWrapper):
         games = venv.unwrapped
         if not isinstance(games, LearnerSeatVecEnv):
             raise InputError(f"LuckAdjustment wraps a ShapesVecEnv, not a {type(games).__name__}.")
+        if not games.is_one_plain_game:
+            raise InputError("LuckAdjustment judges the positions of one game: leave out `rules` and `observe_rules`.")
         super().__init__(venv)
         self.value = value
         self._games = games

@@ -19,13 +19,14 @@ from tianshou.utils import RunningMeanStd
 from torch import nn
 
 from shapes_env.agents.foreign.fit import OWN_FUNCTION, RECURRENT, TABLES, ForeignModel, check_masking, probes
+from shapes_env.agents.foreign.many_rules import as_stamped
 from shapes_env.agents.foreign.torch_policy import TorchPolicy, running
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import observation_space
 from shapes_env.game.policies import Policy
+from shapes_env.game.rule_list import RuleList
 from shapes_env.game.stamp import Stamp
-from shapes_env.rule_options import Rules
 
 __all__ = ["Critic", "MaskInObservation", "MaskedActor", "as_policy"]
 
@@ -96,7 +97,8 @@ def as_policy(
         raise InputError(f"obs_rms must be envs.get_obs_rms() or False, not {obs_rms!r:.60}.")
     space = policy.observation_space
     stamp = None if space is None else Stamp.on(space, name)
-    rules, players = _players(policy, obs_rms or None, [stamp.rules] if stamp else _tables(policy))
+    games, players = _players(policy, obs_rms or None, [stamp.games] if stamp else _tables(policy))
+    positions = probes(games.first, games.observed)
     if isinstance(space, spaces.Dict):
         players = players[:1]
     if len(players) > 1 and illegal_action is None:
@@ -109,15 +111,17 @@ def as_policy(
         raise InputError(f"{name} does not record whether its observations were scaled. Add {_SCALING}")
 
     with running(policy):
-        answer = player.answer(*probes(rules))
+        answer = player.answer(*positions)
     if (state := answer.get("state")) is not None and len(state) > 0:
         raise InputError(f"{name} {RECURRENT}")
     if "dist" not in answer and (sample or (illegal_action == "mask" and not player.sees_mask)):
         raise InputError(f"{name} gives actions and no probabilities, so it cannot {'sample' if sample else 'mask'}.")
     if illegal_action is None and stamp and stamp.illegal_action == "roll":
         illegal_action = "roll"
-    TorchPolicy(policy, player.scores, name, illegal_action="roll").check_against(player.actions, rules)
-    return _Model(policy, player.scores, name, sample, illegal_action, stamp.rules if stamp else None)
+    TorchPolicy(policy, player.scores, name, illegal_action="roll").check_against(player.actions, positions)
+    return as_stamped(
+        _Model(policy, player.scores, name, sample, illegal_action, games.first if stamp else None), stamp
+    )
 
 
 class _Model(TorchPolicy, ForeignModel):
@@ -149,27 +153,27 @@ class _Player:
         return nn.functional.one_hot(torch.as_tensor(answer.act, device=masks.device), masks.shape[1])
 
 
-def _tables(policy: Any) -> list[Rules]:
+def _tables(policy: Any) -> list[RuleList]:
     """Those whose spaces fit a policy that has no stamp."""
     space = policy.observation_space
     entries = list(space.values()) if isinstance(space, spaces.Dict) else [space]
-    tables = [table for table in TABLES if policy.action_space == spaces.Discrete(table.num_actions)]
+    tables = [RuleList((table,)) for table in TABLES if policy.action_space == spaces.Discrete(table.num_actions)]
     return [table for table in tables if space is None or observation_space(table) in entries]
 
 
-def _players(policy: Any, obs_rms: RunningMeanStd | None, tables: list[Rules]) -> tuple[Rules, list[_Player]]:
+def _players(policy: Any, obs_rms: RunningMeanStd | None, tables: list[RuleList]) -> tuple[RuleList, list[_Player]]:
     """A table at which the policy runs, and each way to call it there: with a mask in the observation first."""
     cause = f"It has the spaces {policy.observation_space} and {policy.action_space}"
-    for rules in tables:
+    for games in tables:
         players = []
         for player in (_Player(policy, True, obs_rms), _Player(policy, False, obs_rms)):
             try:
                 with running(policy):
-                    player.answer(*probes(rules))
+                    player.answer(*probes(games.first, games.observed))
                 players.append(player)
             except Exception as error:  # whatever the user's network raises
                 cause = f"{type(error).__name__}: {error}"
         if players:
-            return rules, players
+            return games, players
     cause = " ".join(cause.split())
     raise InputError(f"{type(policy).__name__} does not take the observations of Shapes. {cause:.300}. {OWN_FUNCTION}")

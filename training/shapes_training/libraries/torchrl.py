@@ -16,7 +16,8 @@ from torchrl.envs import EnvBase
 from shapes_env.base.arrays import Array
 from shapes_env.envs.many_games import AgainstOpponents
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
-from shapes_env.game.arguments import MAX_CYCLES, read_start
+from shapes_env.game.arguments import MAX_CYCLES
+from shapes_env.game.rule_list import GivenRules
 
 __all__ = ["ShapesTorchEnv"]
 
@@ -50,22 +51,23 @@ class ShapesTorchEnv(AgainstOpponents, EnvBase):
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
         device: torch.device | str = "cpu",
+        rules: GivenRules | None = None,
+        observe_rules: bool = False,
         **rule_options: Any,
     ) -> None:
-        learners = ChosenOpponents(
-            num_envs, opponent, seat, num_players, max_cycles, illegal_action, max_episode_steps, **rule_options
-        )
-        rules, count = learners.rules, learners.games.count
+        game = {"num_players": num_players, "rules": rules, "observe_rules": observe_rules, **rule_options}
+        learners = ChosenOpponents(num_envs, opponent, seat, max_cycles, illegal_action, max_episode_steps, **game)
+        actions, count = learners.rules.num_actions, learners.games.count
         super().__init__(device=device, batch_size=[count])
         self._host(learners, render_mode)
         self.single_observation_space = self._sub_envs.observation_space
         high = torch.tensor(self.single_observation_space.high).repeat(count, 1)
         self.observation_spec = Composite(
             observation=Bounded(torch.zeros_like(high), high, high.shape),
-            action_mask=Binary(rules.num_actions, (count, rules.num_actions), dtype=torch.bool),
+            action_mask=Binary(actions, (count, actions), dtype=torch.bool),
             shape=(count,),
         )
-        self.action_spec = Categorical(rules.num_actions, (count,))
+        self.action_spec = Categorical(actions, (count,))
         self.reward_spec = Unbounded((count, 1))
         flags = {key: Binary(1, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
         self.done_spec = Composite(flags, shape=(count,))
@@ -88,7 +90,7 @@ class ShapesTorchEnv(AgainstOpponents, EnvBase):
 
     def _reset(self, tensordict: TensorDict | None = None, options: dict[str, Any] | None = None) -> TensorDict:
         learners = self._learners
-        start = read_start(self.rules, options, learners.games.count)
+        start = learners.read_start(options)
         chosen = None if tensordict is None else tensordict.get("_reset", None)
         if chosen is None or not learners.started:
             learners.reset(self.np_random if self._seed_for_reset(self._next_seed) else None, start)

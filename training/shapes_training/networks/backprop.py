@@ -1,7 +1,7 @@
 """The ordinary network's part of a gradient step on the CPU, by hand and partly compiled.
 
 The first layer sums a few rows of a table, as in `shapes_env.agents.network.forward`, and autograd sees one operation.
-`EverySeatPolicy.evaluate_game` is the definition, and tests hold these outputs and gradients equal to its own.
+`EverySeatPolicy.evaluate_games` is the definition, and tests hold these outputs and gradients equal to its own.
 """
 
 from collections.abc import Sequence

@@ -17,6 +17,8 @@ from shapes_env.agents.network.agent import Agent
 from shapes_env.agents.network.forward import Layer
 from shapes_env.base.errors import InputError
 from shapes_env.game.encoding import HAND_SIZE
+from shapes_env.game.rule_list import MOST_OF_RULES
+from shapes_env.game.stamp import Stamp
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.config.settings import NetworkConfig
 from shapes_training.networks.backprop import evaluate_by_hand
@@ -27,12 +29,17 @@ OPTIMIZERS: dict[str, type[torch.optim.Optimizer]] = {"soap": Soap, "adam": torc
 ILLEGAL = -1e8
 """The logit of an illegal action, as in sb3-contrib."""
 
+Games = Sequence[tuple[Rules, torch.Tensor]]
+"""Each with its observations in a batch. All have as many."""
+Evaluation = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+"""Every seat's values, flat, the log probabilities of the actions played, and the entropies."""
+
 
 class ShapesFeatures(BaseFeaturesExtractor):
     """An SB3 features extractor, and a plain torch module: the thermometer encoding of every count.
 
     Args:
-        observation_space: That of a Shapes environment, without the action mask.
+        observation_space: That of a Shapes environment, without the action mask. Any rules in it are encoded too.
         goal: The squares that win.
         **settings: The keys of a config's `network.features`, and any rule options. Of those, only `prices` matters.
 
@@ -46,12 +53,18 @@ class ShapesFeatures(BaseFeaturesExtractor):
 
     def __init__(self, observation_space: spaces.Space[Any], goal: int = 9, **settings: Any) -> None:
         shape = observation_space.shape or (0,)
-        players, flags = divmod(shape[0], HAND_SIZE)
+        stamp = Stamp.on(observation_space, "The observation space")
+        most_of_rules = MOST_OF_RULES if stamp and stamp.games.observed else ()
+        players, flags = divmod(shape[0] - len(most_of_rules), HAND_SIZE)
         if len(shape) != 1 or players < 2 or flags not in (0, 3):
             raise InputError(f"ShapesFeatures takes the observation vector of Shapes, not {observation_space}.")
         options = {name: settings.pop(name) for name in OPTIONS if name in settings}
         rules = Rules.of(**options | {"num_players": players, "goal": goal, "gift": "choose" if flags else "next"})
         weight, bias = feature_layer(rules, **settings)
+        if most_of_rules:
+            steps = np.eye(shape[0], dtype=np.float32)[rules.observation_size :].repeat(most_of_rules, axis=0)
+            weight = np.vstack((np.pad(weight, ((0, 0), (0, len(most_of_rules)))), steps))
+            bias = np.concatenate([bias, *(-np.arange(most, dtype=np.float32) for most in most_of_rules)])
         super().__init__(observation_space, len(bias))
         self.register_buffer("weight", torch.from_numpy(weight))
         self.register_buffer("bias", torch.from_numpy(bias))
@@ -94,19 +107,18 @@ class EverySeatPolicy(MaskableActorCriticPolicy):
         """Values, log probabilities and entropies. A stock buffer's batch gets the mover's values only."""
         if isinstance(obs, torch.Tensor):
             return super().evaluate_actions(obs, actions, action_masks)
-        games = zip(obs, actions.chunk(len(obs)), action_masks, strict=True)
-        parts = [self.evaluate_game(rules, seen, played, masks) for (rules, seen), played, masks in games]
-        values, log_probs, entropies = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
-        return values, log_probs, entropies
+        return self.evaluate_games(obs, actions, action_masks)
 
-    def evaluate_game(
-        self, rules: Rules, observations: torch.Tensor, actions: torch.Tensor, masks: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The same for one game's part of a batch."""
-        logits, values = self.outputs(rules, observations)
-        # Actions go first, since torch is slow along a short last axis.
-        log_probs = logits.T.contiguous().masked_fill(masks.T == 0, ILLEGAL).log_softmax(dim=0)
-        return values.flatten(), log_probs.gather(0, actions[None])[0], -(log_probs.exp() * log_probs).sum(dim=0)
+    def evaluate_games(self, games: Games, actions: torch.Tensor, masks: Sequence[torch.Tensor]) -> Evaluation:
+        """The same for a batch of `EverySeatBuffer`. An ordinary network has one game."""
+        ((rules, observations),) = games
+        return evaluation_of(*self.outputs(rules, observations), actions, masks[0])
+
+
+def evaluation_of(logits: torch.Tensor, values: torch.Tensor, actions: torch.Tensor, masks: torch.Tensor) -> Evaluation:
+    # Actions go first, since torch is slow along a short last axis.
+    log_probs = logits.T.contiguous().masked_fill(masks.T == 0, ILLEGAL).log_softmax(dim=0)
+    return values.flatten(), log_probs.gather(0, actions[None])[0], -(log_probs.exp() * log_probs).sum(dim=0)
 
 
 class ShapesPolicy(EverySeatPolicy):
@@ -156,14 +168,13 @@ class ShapesPolicy(EverySeatPolicy):
         for_actor, for_critic = self.mlp_extractor(self.features_extractor(observations))
         return self.action_net(for_actor), nn.functional.linear(for_critic, *self._value_head())
 
-    def evaluate_game(
-        self, rules: Rules, observations: torch.Tensor, actions: torch.Tensor, masks: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    def evaluate_games(self, games: Games, actions: torch.Tensor, masks: Sequence[torch.Tensor]) -> Evaluation:
+        ((_, observations),) = games
         if not observations.is_cpu:
-            return super().evaluate_game(rules, observations, actions, masks)
+            return super().evaluate_games(games, actions, masks)
         (features,), actor, critic = self._stacks()
         critic.append(self._value_head())
-        return evaluate_by_hand(observations, actions, masks, features, actor, critic, self.network.activation)
+        return evaluate_by_hand(observations, actions, masks[0], features, actor, critic, self.network.activation)
 
     def _stacks(self) -> list[list[tuple[torch.Tensor, torch.Tensor]]]:
         """The feature layer, the actor's layers, and the critic's hidden layers."""

@@ -4,8 +4,11 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from shapes_env import exact
 from shapes_env.agents.identity import UNKNOWN
@@ -14,6 +17,7 @@ from shapes_env.base.errors import InputError
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.results.histories import EXPLOITABILITY, GRADE, SCORE, Group, History, find_histories, grouped
+from shapes_training.results.over_seeds import OverSeeds, over_seeds, over_seeds_table
 from shapes_training.results.spreadsheets import csv_bytes
 
 FIGURES = (EXPLOITABILITY, GRADE, SCORE)
@@ -94,12 +98,22 @@ class Comparison(Displayed):
     def groups(self) -> list[Group]:
         return [each.group for each in self.standings]
 
+    @cached_property
+    def over_seeds(self) -> dict[str, OverSeeds]:
+        """By group, of the figure that ranks them."""
+        if (figure := self.ranked_by) is None:
+            return {}
+        finals = {group.name: np.array([[each.rows[-1][figure]] for each in group.counted]) for group in self.groups}
+        return over_seeds(finals, figure == EXPLOITABILITY, limits=(0, 0.5 if figure == GRADE else 1))
+
     def describe(self) -> list[Block]:
         rows = [each.cells() for each in self.standings]
         header = [name for name in rows[0] if any(row[name] for row in rows)]
         title = f"{rules_text(self.rules)}. {_RANKINGS[self.ranked_by]}"
         title += "\nEach figure is the median of the seeds' last rows, with their range below it."
         blocks: list[Block] = [Table(title, header, [[row[name] or "-" for name in header] for row in rows])]
+        if any(each.seeds > 1 for each in self.over_seeds.values()):
+            blocks.append(over_seeds_table("the figure that ranks", self.over_seeds))
         if differences := _differing_settings(self.groups):
             blocks.append(Table("The settings that differ.", ["setting", "value", "groups"], differences, 3))
         if self.notes:
@@ -117,6 +131,7 @@ class Comparison(Displayed):
                 "gap_closed": each.gap_closed,
                 "against": each.against,
                 "score": each.finals.get(SCORE),
+                "over_seeds": self.over_seeds.get(each.group.name),
             }
             for each in self.standings
         ]

@@ -10,7 +10,6 @@ from shapes_env.base.display import interval_text, render
 from shapes_env.base.errors import InputError
 from shapes_env.base.files import write_atomically
 from shapes_env.game.messages import COMPILED, action_name
-from shapes_env.game.mix import MIXABLE
 from shapes_env.game.policies import Policy
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
@@ -123,7 +122,7 @@ def _write_page(path: Path, template: str, groups: Sequence[Group], **values: An
 def _games_text(config: Config) -> str:
     """The game that a run is measured on, and all that it was trained on if those are more."""
     measured, mix = rules_text(config.game.rules), config.game.mix
-    varied = [mix.words(option) for option in MIXABLE if len(mix.values_of(option)) > 1]
+    varied = [mix.words(option) for option, values in mix.lists().items() if set(values) != {getattr(mix.main, option)}]
     return f"{measured} (trained on a mix: {', '.join(varied)})" if varied else measured
 
 

@@ -247,6 +247,13 @@ def find_runs(folder: Path) -> list[Run]:
     return [Run.open(path) for path in find_learners(folder) if (path / "run.json").exists()]
 
 
+def runs_below(path: Path) -> list[Run]:
+    """The runs that a path stands for where an agent is wanted. A file has none, nor has a folder with an agent."""
+    if not os.path.isdir(path) or (path / AGENT_FILE).exists():  # noqa: PTH112 (Path.is_dir raises on a long name)
+        return []
+    return [run for run in find_runs(path) if run.path != path]
+
+
 def seeds_in(folder: Path) -> list[int]:
     """The seeds that have a `seed-N` folder with a run begun in it, in order."""
     names = (about.parent.name for about in folder.glob("seed-*/run.json"))

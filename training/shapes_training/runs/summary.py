@@ -12,14 +12,13 @@ def summarise(run: Run) -> dict[str, Any]:
 
     At a larger table `pretrained` joins them: with no solution there, the built-ins alone can rank agents wrongly.
     """
-    from shapes_env.agents.loading import pretrained_for  # numba loads only once the config has proved sound
-    from shapes_training.evaluation.matches import evaluate_each
+    from shapes_training.evaluation.matches import evaluate_each  # numba loads only once the config has proved sound
 
     config, rules = run.config, run.config.game.rules
     # Solving a game for the sake of this table would take longer than a small run does.
     adjust = config.has_quick_grade or rules.num_players > 2
     games, options = config.monitor.games, config.game.match_options
-    opponents = [*COMPILED, "pretrained"] if rules.num_players > 2 and pretrained_for(rules) else []
+    opponents = [*COMPILED, "pretrained"] if rules.num_players > 2 else []
     matches = evaluate_each(str(run.agent_file), opponents, games, config.seed, luck_adjustment=adjust, **options)
     return {"run": str(run.path), **run.metrics[-1], "against": run.opponents[-1].name, "matches": matches}
 

@@ -15,9 +15,12 @@ from shapes_env.game.mixture import Mixture
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.rules import SQUARE, TRIANGLE
-from shapes_training.config.settings import PAST, SELF, Config, LeagueConfig
+from shapes_training.config.settings import HOUSE_LEAGUES, PAST, SELF, Config, LeagueConfig
 
 PastSelf = TypeVar("PastSelf", bound=Policy)
+
+_ROUNDS_A_GAME = 8
+"""Rollouts that a league plays under one set of house rules: enough to reach the positions that those lead to."""
 
 
 def grown_pool(pool: list[PastSelf], past_self: PastSelf, settings: LeagueConfig) -> list[PastSelf]:
@@ -110,33 +113,47 @@ class League(LearnerSeat):
         triangles = rng.integers(rules.prices[TRIANGLE] * (rules.goal - squares) + 1)
         triangles += (rng.random(shape) < 0.3) * self._spare_triangles(shape)
         circles = rng.geometric(1 / 10, shape) - 1
-        return np.stack((circles, triangles, squares, octagons), axis=-1)
+        held = rng.geometric(1 / 2, shape) if rules.octagon_spent else 1  # then several can be worth having
+        return np.stack((circles, triangles, squares, octagons * held), axis=-1)
 
     def _spare_triangles(self, shape: tuple[int, ...]) -> Array:
         return self.runner.rng.integers(5 * self.rules.prices[TRIANGLE], size=shape)
 
 
 class Leagues:
-    """A run's leagues, one for each of its games, and the selves that they share.
+    """A run's leagues, and the selves that they share. Each league's games pause while others are played.
 
-    Each league's games pause while others are played. Only those in play hold agents, which can be large.
+    A mix of tables has a league for each. In a mix of house rules, each league plays one drawn game for a while, and
+    then another. Only the leagues in play hold agents, which can be large.
     """
 
     def __init__(self, config: Config, opponents: Callable[[Rules], dict[str, Policy]], every_seat: bool) -> None:
-        self._config, self._opponents = config, opponents
-        self._games = config.game.mix.games()
+        self._config, self._opponents, self._every_seat = config, opponents, every_seat
+        self._mix = config.game.mix
+        self._tables = self._mix.tables()
+        self._distinct = list(dict.fromkeys([self._mix.main, *self._tables]))
         self.pool: list[Agent] = []
         """The past selves, the oldest first."""
-        self.all = {
-            rules: League(
-                GameStorage(config.learning.n_envs // config.games_at_once, rules, config.game.max_cycles),
-                config.league,
-                {},
-                every_seat=every_seat,
-            )
-            for rules in dict.fromkeys([config.game.rules, *self._games])
-        }
-        self.main = self.all[config.game.rules]
+        self._leagues: dict[int, League] = {}
+        self.main = self._league_at(0, self._mix.main)
+
+    def _league_at(self, place: int, rules: Rules) -> League:
+        """A new one, unless the league there has these rules."""
+        if place not in self._leagues or self._leagues[place].rules != rules:
+            config = self._config
+            games = GameStorage(config.learning.n_envs // config.games_at_once, rules, config.game.max_cycles)
+            self._leagues[place] = League(games, config.league, {}, every_seat=self._every_seat)
+        return self._leagues[place]
+
+    def _league_of(self, draw: int) -> League:
+        """The leagues come in rounds, each once and in a new order."""
+        seed, count = self._config.seed, HOUSE_LEAGUES if self._mix.house_rules else len(self._tables)
+        rounds, turn = divmod(draw, count)
+        chosen = int(np.random.default_rng([seed, rounds, 2]).permutation(count)[turn])
+        if not self._mix.house_rules:
+            return self._league_at(self._distinct.index(self._tables[chosen]), self._tables[chosen])
+        changes = (rounds + chosen) // _ROUNDS_A_GAME  # not all at once, or every game would be near its start
+        return self._league_at(1 + chosen, self._mix.draw(np.random.default_rng([seed, chosen, changes, 4])))
 
     def publish(self, current: Agent, add_to_pool: bool) -> None:
         """Take the present weights. The main league plays on with them, and the others do once they are drawn."""
@@ -146,16 +163,11 @@ class Leagues:
         self._seat(self.main)
 
     def drawn(self, steps: int) -> Iterator[tuple[League, Agent]]:
-        """The leagues of the rollout that starts at `steps`, each ready to play, and the present weights for it.
-
-        The games come in rounds, each once and in a new order.
-        """
+        """The leagues of the rollout that starts at `steps`, each ready to play, and the present weights for it."""
         config = self._config
         first = steps // config.learning.rollout * config.games_at_once
         for draw in range(first, first + config.games_at_once):
-            rounds, place = divmod(draw, len(self._games))
-            chosen = np.random.default_rng([config.seed, rounds, 2]).permutation(len(self._games))[place]
-            league = self.all[self._games[chosen]]
+            league = self._league_of(draw)
             current = self._current if league is self.main else self._seat(league)
             if not league.started:
                 league.reset(np.random.default_rng([config.seed, draw, 3]))
@@ -177,24 +189,28 @@ class Leagues:
         """Groups of tensors, and JSON."""
         groups = {f"pool.{place}": past_self.tensors() for place, past_self in enumerate(self.pool)}
         details: dict[str, Any] = {"pool": len(self.pool)}
-        for suffix, league in self._named().items():
+        for place, league in sorted(self._leagues.items()):
             if league.started:
                 seats = {"seating": league.runner.seating, "seats": league.seats}
-                groups[f"games{suffix}"] = league.games.state() | seats
-                details[f"rng{suffix}"] = league.runner.rng.bit_generator.state
+                groups[_name("games", place)] = league.games.state() | seats
+                details[_name("rng", place)] = league.runner.rng.bit_generator.state
+                if self._mix.house_rules:
+                    details[_name("rules", place)] = league.rules.as_dict()
         return groups, details
 
     def restore(self, current: Agent, group: Callable[[str], dict[str, Array]], details: dict[str, Any]) -> None:
         """`group(name)` gives back one group of `state`."""
         self.pool = [self._as_opponent(current.with_tensors(group(f"pool.{at}"))) for at in range(details["pool"])]
         self.publish(current, add_to_pool=False)
-        for suffix, league in self._named().items():
-            if league is self.main or f"rng{suffix}" in details:
-                games = group(f"games{suffix}")
+        for place in range(1 + HOUSE_LEAGUES if self._mix.house_rules else len(self._distinct)):
+            if place == 0 or _name("rng", place) in details:
+                rules = Rules(**details[_name("rules", place)]) if self._mix.house_rules else self._distinct[place]
+                league, games = self._league_at(place, rules), group(_name("games", place))
                 league.games.restore(games)
                 league.runner.seating[:], league.seats[:] = games["seating"], games["seats"]
-                league.runner.rng.bit_generator.state = details[f"rng{suffix}"]
+                league.runner.rng.bit_generator.state = details[_name("rng", place)]
                 league.play()  # every game waits on the learner, so this only rebuilds what they see
 
-    def _named(self) -> dict[str, League]:
-        return {f".{place}" if place else "": league for place, league in enumerate(self.all.values())}
+
+def _name(part: str, place: int) -> str:
+    return f"{part}.{place}" if place else part

@@ -15,7 +15,7 @@ from shapes_env.engine.outcomes import ValueFunction
 from shapes_env.engine.runner import Moves
 from shapes_env.envs.learner_seat import LearnerSeat
 from shapes_env.envs.many_games import ManyGames
-from shapes_env.game.arguments import check_seed, read_start
+from shapes_env.game.arguments import check_seed
 from shapes_training.self_play.luck import joined, luck_by_seat
 
 Infos = list[dict[str, Any]]
@@ -34,6 +34,11 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
 
     def _action_spaces(self) -> Iterable[spaces.Space[Any]]:
         return [self.action_space]
+
+    @property
+    def is_one_plain_game(self) -> bool:
+        """Whether all games have the same rules, and no observation shows them."""
+        return self._learners.games.listed.is_plain
 
     def watch(self) -> None:
         """From now on, keep what `luck` needs."""
@@ -65,7 +70,7 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
     def reset(self) -> Array:
         """Restart all games, and return `(num_envs, features)` float32 counts, the learner's hand first."""
         learners, games = self._learners, self._learners.games
-        starts = [read_start(self.rules, options, self.num_envs) for options in self._next_options]
+        starts = [learners.read_start(options) for options in self._next_options]
         if self._seed_for_reset(self._next_seed):
             learners.runner.seed(self.np_random)
         learners.restart(games.all, starts[0] if len(starts) == 1 else None)
@@ -101,15 +106,23 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
     def _infos(self, illegal: Array) -> Infos:
         """All that `DummyVecEnv` gives for the Gymnasium environment."""
         columns = self.action_masks(), illegal.tolist(), self._learners.seats.tolist()
-        return [
+        infos = [
             {"action_mask": mask, "illegal_action": flag, "seat": seat, "TimeLimit.truncated": False}
             for mask, flag, seat in zip(*columns, strict=True)
         ]
+        self._add_extra(infos, self._learners.games.all)
+        return infos
 
     def _note_resets(self, games: Array) -> None:
         masks, seats = self._learners.masks[games], self._learners.seats[games].tolist()
         for game, mask, seat in zip(games.tolist(), masks, seats, strict=True):
             self.reset_infos[game] = {"action_mask": mask, "illegal_action": False, "seat": seat}
+        self._add_extra(self.reset_infos, games)
+
+    def _add_extra(self, infos: Infos, games: Array) -> None:
+        for key, column in self._learners.extra_info().items():
+            for game, value in zip(games.tolist(), column[games].tolist(), strict=True):
+                infos[game][key] = value
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Each game's result of a method, such as `"action_masks"` or `"render"`."""
