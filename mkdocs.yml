@@ -55,6 +55,7 @@ nav:
       - grading.md
       - research.md
       - comparing.md
+      - generalisation.md
   - Methods:
       - training-methods.md
       - solver-methods.md

@@ -12,6 +12,7 @@ from .envs.environment import fork as fork
 from .exact.games import draw_rules as draw_rules
 from .game.encoding import to_observation as to_observation
 from .game.encoding import to_position as to_position
+from .game.mix import split_of as split_of
 from .game.mixture import Mixture as Mixture
 from .game.policies import Policy as Policy
 from .records.files import read_record as read_record

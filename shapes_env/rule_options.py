@@ -121,6 +121,8 @@ STANDARD = Rules()
 
 
 def option_named(name: str) -> Option:
+    if name == "rules":
+        raise InputError("Unknown rule option 'rules'. This takes the options of one game, as in **rules.as_dict().")
     if name not in OPTIONS:
         raise InputError(f"Unknown rule option {name!r}. {suggestion(name, OPTIONS)}")
     return OPTIONS[name]

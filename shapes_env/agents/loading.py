@@ -23,7 +23,7 @@ from shapes_env.base.errors import InputError, UntrainedRulesWarning, suggestion
 from shapes_env.base.option_kinds import like
 from shapes_env.game.mix import GameMix
 from shapes_env.game.mixture import Mixture, members_of
-from shapes_env.game.policies import Policy, name_of, rules_for, rules_of, under, untrained_note
+from shapes_env.game.policies import Adaptable, Policy, name_of, rules_for, rules_of, under, untrained_note
 from shapes_env.rule_options import OPTIONS, Rules
 
 if TYPE_CHECKING:
@@ -90,6 +90,8 @@ def _check_agreed(policies: Sequence[Policy], rules: Rules, named: set[str]) -> 
         for policy in policies:
             if isinstance(inspect.unwrap(policy), ForeignModel) and rules_of(policy) is None:
                 under(policy, rules)  # spaces that do not fit say more
+                if isinstance(policy, Adaptable) and policy.trained_for is not None:
+                    raise InputError(f"{name_of(policy)} learned several games. Name one, {NAME_THE_GAME}.")
                 raise InputError(f"{name_of(policy)} does not record its game. Name it, {NAME_THE_GAME}.")
 
 
@@ -183,6 +185,8 @@ def _from_outside(spec: Spec) -> Policy:
 
         return OnnxPolicy(path, str(spec), **_settings(spec, {"sample": False, "illegal_action": None}))
     if path.is_dir() and not (path / AGENT_FILE).exists():
+        if seed := min(path.glob(f"seed-*/{AGENT_FILE}"), default=None):
+            raise InputError(f"{path} holds several runs. Name one, such as {seed.parent}.")
         raise InputError(f"{path} has no {AGENT_FILE}: it is no run folder, or its run has saved nothing yet.")
     return _from_agent_file(spec, path)
 

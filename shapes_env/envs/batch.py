@@ -50,6 +50,7 @@ class Batch(Environment):
         **rule_options: Any field of `Rules`, such as `goal=3`.
 
     Attributes:
+        rules: The `Rules` of the games.
         num_games: How many games there are.
         num_players: The size of each table.
     """

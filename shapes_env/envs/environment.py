@@ -26,8 +26,6 @@ class Environment(ABC):
     and if that kept its stream, all would play the same games.
     """
 
-    rules: Any
-
     # Gymnasium reads these two by name.
     _np_random: np.random.Generator | None = None
     _np_random_seed: int | None = None

@@ -9,6 +9,7 @@ from shapes_env.envs.environment import Environment
 from shapes_env.envs.learner_seat import LearnerSeat
 from shapes_env.envs.opponents import ChosenOpponents, Opponents
 from shapes_env.envs.sub_envs import SubEnvs
+from shapes_env.rule_options import Rules
 
 
 class ManyGames(Environment):
@@ -18,6 +19,8 @@ class ManyGames(Environment):
         rules: The `Rules` of the games, or a tuple if several were given. `get_attr("rules")` has each game's.
         render_mode: As given.
     """
+
+    rules: Rules | tuple[Rules, ...]
 
     def _host(self, learners: LearnerSeat, render_mode: str | None) -> None:
         listed = learners.games.listed

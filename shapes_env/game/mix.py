@@ -26,15 +26,13 @@ Split = Literal["train", "test"]
 
 _ALL_DOUBLES = list(combinations_with_replacement(COSTS.meanings, len(DOUBLES.places)))
 """One order of each."""
-_MOST_NAMED = 4
+_MOST_NAMED = 2
 
 
 def split_of(rules: Rules) -> Split:
-    """A fifth of all games are test games. Results depend on this function, so it must never change.
-
-    It reads only what makes a different game at every goal and table: how many doubles have each cost, and the prices
-    of a triangle and a square. So no test game is a training game in disguise, as with an octagon that none can afford.
-    """
+    """`"train"` or `"test"`: a game's side of the split that `draw_rules` draws from. It never changes."""
+    # Only what makes another game at every goal and table counts. So no test game is a training game in disguise, as
+    # with another price for an octagon that nobody can afford.
     of_doubles = zlib.crc32(",".join(sorted(rules.doubles)).encode())
     return "test" if (of_doubles + rules.prices[CIRCLE] + 2 * rules.prices[TRIANGLE]) % 5 == 0 else "train"
 
@@ -119,8 +117,12 @@ class GameMix:
             if not random or split_of(rules) == split:
                 return rules
 
+    def values_drawn(self, option: str) -> tuple[Any, ...]:
+        """As they were listed."""
+        return self.lists().get(option, (getattr(self.main, option),))
+
     def values_of(self, option: str) -> list[Any]:
-        values = self.lists().get(option, (getattr(self.main, option),))
+        values = self.values_drawn(option)
         return [RANDOM] if any(is_random(option, each) for each in values) else sorted(set(values))
 
     def lacks(self, rules: Rules) -> list[str]:

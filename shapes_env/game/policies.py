@@ -113,8 +113,10 @@ def ask(policy: Policy, rules: Rules, observations: Array, masks: Array) -> Arra
     who = f"The policy {name_of(policy)}"
     try:
         answer = policy(observations.copy(), masks.copy())  # it may write to them
-    except (IndexError, TypeError, ValueError) as error:  # as code for a single position raises
+    except (IndexError, RuntimeError, TypeError, ValueError) as error:  # as code for other shapes raises
         error.add_note(f"{who} got a batch: observations of shape {observations.shape}, and masks of {masks.shape}.")
+        if not isinstance(error, InputError):
+            error.add_note("If it learned with observe_rules=True, wrap it in shapes_env.observing_rules.")
         raise
     count = len(masks)
     bfloat16 = _is_bfloat16(answer)

@@ -90,7 +90,7 @@ def sb3_policy(source: Source, sample: bool, illegal_action: str | None, stated:
         replace(policy, scores=unchanged, illegal_action=own).check_against(predict, positions)
     if sample:
         _check_draws(scores, predict, positions)
-    return as_stamped(policy, source.stamp) if source.observes_rules else policy
+    return as_stamped(policy, source.stamp)
 
 
 def _trained_with(source: Source, takes_masks: bool) -> str | None:

@@ -1,5 +1,7 @@
 """A model that learned under many rules plays each game as it did in training."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -44,12 +46,18 @@ def test_a_model_and_its_zip_are_graded_under_each_game(tmp_path, observe_rules)
 
     for spec in (from_sb3(model), file):
         assert_plays_as_in_each_game(spec, predict, observe_rules=observe_rules)
-    assert load(file).rules == GAMES[0]
+    with pytest.raises(InputError, match="learned several games"):
+        load(file)
+    if observe_rules:  # a function around it hides the game from it
+        with pytest.raises(InputError, match="got observations without them"):
+            exact.grade_suite(partial(from_sb3(model)), GAMES)
     assert exact.grade_suite(file, GAMES).gaps == pytest.approx(exact.grade_suite(from_sb3(model), GAMES).gaps)
-    with pytest.warns(UntrainedRulesWarning, match="goal=2 to 3, so it may play badly with goal=1"):
+    with pytest.warns(
+        UntrainedRulesWarning, match="goal=2 to 3, prices=1,2,1 or 2,1,3, so it may play badly with goal=1"
+    ):
         load(file, goal=1)
     with pytest.raises(InputError, match="2 players"):
-        load(file, 3)
+        load(file, 3, goal=2)
 
 
 def test_the_rules_are_scaled_with_the_rest_of_the_observation(tmp_path):

@@ -9,7 +9,6 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, parallel_api_test
 
 import shapes_env
-from shapes_agents import load
 from shapes_env import InputError, Mixture, Rules, UntrainedRulesWarning, exact
 from shapes_env.agents.loading import PRETRAINED
 from shapes_env.game.encoding import masks_of
@@ -151,10 +150,13 @@ def test_a_policy_that_reads_the_rules_is_graded_under_each_game():
     for rules in GAMES:
         own, built_in = (exact.score(each, **rules.as_dict()).score for each in (policy, "trader"))
         assert own == pytest.approx(built_in, abs=1e-5)
-    with pytest.raises(InputError, match="has not been told its game"):
-        policy(np.zeros((1, 8)), np.ones((1, 4)))
-    with pytest.raises(InputError, match="appends the rules by itself"):
-        load(policy, goal=2)(np.zeros((1, 21)), np.ones((1, 4)))
+    with pytest.raises(InputError, match="got observations without them"):
+        exact.score(lambda observations, masks: policy(observations, masks), goal=2)
+    wrapped = shapes_env.observing_rules(lambda observations, masks: policy(observations, masks))
+    assert exact.grade_suite(wrapped, GAMES).gaps == pytest.approx(exact.grade_suite(policy, GAMES).gaps)
+    with pytest.raises(IndexError) as failure:
+        exact.score(trader, goal=2)
+    assert "observing_rules" in failure.value.__notes__[-1]
 
 
 @pytest.mark.parametrize("make", [single, vector, shapes_env.env, shapes_env.parallel_env])

@@ -60,7 +60,7 @@ def test_the_settings_that_differ_are_listed_with_the_groups_that_have_each_valu
     run("a", 0, {"ppo.gamma": 0.5})
     run("b", 1, {"ppo.gamma": 0.9})
     run("c", 2, {"ppo.gamma": 0.9, "game.goal": [3, 2]})
-    _, settings = compare([tmp_path]).describe()
+    _, settings, *_ = compare([tmp_path]).describe()
     assert settings.rows == [
         ["game.goal", "[3]", "a, b"],
         ["", "[3, 2]", "c"],
@@ -183,3 +183,12 @@ def test_a_mistyped_or_empty_folder_is_refused(run, tmp_path):
         compare([tmp_path])
     with pytest.raises(InputError, match=r"There is no folder .*dqm"):
         compare([run("ppo"), tmp_path / "dqm"])
+
+
+def test_runs_that_differ_in_the_house_rules_that_they_drew_say_so(run, tmp_path):
+    run("drawn", 0, {"game.doubles": "random"})
+    run("fixed", 0, {"network.reads_rules": True})
+    text = str(compare([tmp_path]))
+    assert "game.doubles" in text
+    assert "drawn learned a mix of games" in text
+    assert "fixed learned" not in text

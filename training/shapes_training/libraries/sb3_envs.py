@@ -23,6 +23,7 @@ from shapes_env.game.encoding import hands_of
 from shapes_env.game.mixture import Mixture, needs_one_policy
 from shapes_env.game.policies import Policy, name_of
 from shapes_env.game.rule_list import GivenRules
+from shapes_env.rule_options import Rules
 from shapes_training.config.settings import PAST, SELF, LeagueConfig
 from shapes_training.migrations import start_weights
 from shapes_training.self_play.league import League, grown_pool
@@ -104,6 +105,8 @@ class LeagueVecEnv(LearnerSeatVecEnv):
         illegal_action: As given.
         metadata: Gymnasium's description of the environment.
     """
+
+    rules: Rules
 
     def __init__(
         self,
@@ -219,7 +222,7 @@ class LuckAdjustment(VecEnvWrapper):
         games = venv.unwrapped
         if not isinstance(games, LearnerSeatVecEnv):
             raise InputError(f"LuckAdjustment wraps a ShapesVecEnv, not a {type(games).__name__}.")
-        if not games.is_one_plain_game:
+        if not games._learners.games.listed.is_plain:
             raise InputError("LuckAdjustment judges the positions of one game: leave out `rules` and `observe_rules`.")
         super().__init__(venv)
         self.value = value
@@ -228,7 +231,7 @@ class LuckAdjustment(VecEnvWrapper):
 
     def use_critic(self, model: Any) -> None:
         """Judge luck by the critic of a Stable-Baselines3 model, such as `MaskablePPO` or `PPO`, as it learns."""
-        policy, players = model.policy, self._games.rules.num_players
+        policy, players = model.policy, self._games._learners.rules.num_players
         if not hasattr(policy, "predict_values"):
             raise InputError(f"A {type(model).__name__} has no critic. Set `value` to a function instead.")
         if policy.observation_space != self._games.observation_space:

@@ -238,6 +238,8 @@ def _notes_on(standing: Standing) -> Iterator[str]:
     for figure in (EXPLOITABILITY, GRADE):
         if figure not in standing.finals and any(figure in history.rows[-1] for history in counted):
             yield f"{group.name} shows no {figure}, since only some of its seeds end with it."
+    if counted[0].is_mixed:
+        yield f"{group.name} learned a mix of games, and its figures are for this one alone."
     if standing.against is None:
         yield f"{group.name} shows no score, since its seeds were measured against different opponents."
 

@@ -15,7 +15,7 @@ from typing import Any
 from shapes_env.agents.identity import UNKNOWN, Identity, identity_of_spec, shareable_config
 from shapes_env.base.errors import InputError
 from shapes_env.migrations import check_options_known
-from shapes_env.rule_options import Rules
+from shapes_env.rule_options import OPTIONS, Rules
 from shapes_training.config.settings import ALGORITHMS, PAST, SELF, Config
 from shapes_training.results.run_folder import (
     RECORDING_FILE,
@@ -49,6 +49,8 @@ class History:
     """Whether the label and the settings tell this learner from any other."""
     seed: int | None
     rules: Rules
+    """Of a mix, the main game."""
+    is_mixed: bool
     max_cycles: int
     total_steps: int | None
     """A recording does not say where it is meant to end."""
@@ -143,9 +145,9 @@ def _with_distinct_opponents(histories: Sequence[History]) -> list[History]:
 
 def _trained_history(run: Run, shown_path: str) -> History:
     config, about = run.config, read_about(run)
-    learner = about["learner"]
+    learner, mix = about["learner"], config.game.mix
     settings = {key: value for key, value in used_settings(config).items() if key not in _NOT_ABOUT_LEARNING}
-    settings["game"] = {"max_cycles": config.game.max_cycles} | config.game.mix.lists()
+    settings["game"] = {"max_cycles": config.game.max_cycles} | {name: mix.values_drawn(name) for name in OPTIONS}
     if config.schedule_steps == config.total_steps:
         settings["schedule_steps"] = None  # which means the same
     undescribed = learner.pop(UNDESCRIBED, None)
@@ -161,6 +163,7 @@ def _trained_history(run: Run, shown_path: str) -> History:
         is_described=not undescribed and len(known) == len(files),
         seed=config.seed,
         rules=config.game.rules,
+        is_mixed=config.game.is_mixed,
         max_cycles=about.get("max_cycles", config.game.match_cycles),
         total_steps=config.total_steps,
         rows=_checked_rows(run),
@@ -185,6 +188,7 @@ def _recorded_history(folder: Path, shown_path: str) -> History:
         is_described=not undescribed and bool(about["label"] or settings),
         seed=about["seed"],
         rules=rules,
+        is_mixed=False,
         max_cycles=about["max_cycles"],
         total_steps=None,
         rows=_checked_rows(Run(folder)),

@@ -117,10 +117,14 @@ class SuiteResults(Displayed):
                 colour, marker = OF_SEAT[place % len(OF_SEAT)], _MARKERS[place % len(_MARKERS)]
                 axes.hlines(rows, low, high, color=colour, linewidth=1)
                 marks += axes.plot(middle, rows, marker, color=colour, markersize=4)
-            labels = [f"{row}: goal {' '.join(game_cells(rules))}" for row, rules in enumerate(self.games, start=1)]
+            labels = [f"{row}:  {'  '.join(game_cells(rules))}" for row, rules in enumerate(self.games, start=1)]
             axes.set_yticks(range(count), labels, fontsize=8)
             axes.set(xscale="log", ylim=(count - 0.4, -0.6), title=f"The suite {self.suite}")
             axes.set_xlabel("0.5 minus the exact score against optimal (lower is better)")
+            axes.set_ylabel("game: goal, prices, doubles counted by cost, shortfall, octagon")
+            axes.xaxis.set_major_formatter(lambda gap, _: np.format_float_positional(gap, 7, trim="-"))
+            axes.tick_params("x", which="minor", labelbottom=False)
+            axes.set_xlim(10 ** np.floor(np.log10(axes.get_xlim()[0])), 10 ** np.ceil(np.log10(axes.get_xlim()[1])))
             axes.grid()
             figure.legend(marks, names, loc="outside lower left")
         write_chart(path, figure)

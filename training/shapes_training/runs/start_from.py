@@ -24,10 +24,11 @@ def starting_point(config: Config) -> tuple[Config, Agent]:
         elif agent.general is None and _layers(config.network) == _layers(NetworkConfig()):
             config = load_config(config, {f"network.{name}": _shape_of(agent)[name] for name in ("actor", "critic")})
         if differences := _differences(agent, config):
-            can_take_it = agent.general is not None and differences[0].startswith("network.")
-            advice = " Leave `network` out of the config to take the agent's." if can_take_it else ""
+            advice = ""
             if agent.general is not None and config.reads_rules and not _reads_rules(agent):
                 advice = " Set network.reads_rules=false to train it on without seeing the rules."
+            elif agent.general is not None and differences[0].startswith("network."):
+                advice = " Leave `network` out of the config and its preset, or set the agent's values."
             raise InputError(f"{agent.name} has another network than this config: {'; '.join(differences)}.{advice}")
     except InputError as error:
         raise InputError(f"start_from: {error}") from None

@@ -35,11 +35,6 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
     def _action_spaces(self) -> Iterable[spaces.Space[Any]]:
         return [self.action_space]
 
-    @property
-    def is_one_plain_game(self) -> bool:
-        """Whether all games have the same rules, and no observation shows them."""
-        return self._learners.games.listed.is_plain
-
     def watch(self) -> None:
         """From now on, keep what `luck` needs."""
         self._learners.runner.watch(self._note)
@@ -52,7 +47,7 @@ class LearnerSeatVecEnv(ManyGames, VecEnv):
         moves, seats = self._last_step
         if not moves:  # every game was already over
             return np.zeros(self.num_envs)
-        return luck_by_seat(self.rules, joined(moves), self.num_envs, value)[np.arange(self.num_envs), seats]
+        return luck_by_seat(self._learners.rules, joined(moves), self.num_envs, value)[np.arange(self.num_envs), seats]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the whole batch, now and for its next reset, by default from NumPy's global generator."""
