@@ -87,6 +87,7 @@ def wins(given: argparse.Namespace) -> Iterator[list[str]]:
 def specialists(given: argparse.Namespace) -> Iterator[list[str]]:
     """What the weights for all rules do where others are shipped."""
     house = PRETRAINED / "house.safetensors"
+    yield ["`perilous`", "Exact score of `house`", f"{exact.score(house, doubles='perilous').score:.5f}"]
     for players, goal in ((2, 9), (3, 3)):
         found = exact.exploitability(house, num_players=players, goal=goal).exploitability
         yield [f"Standard rules, {players} players, goal {goal}", "Exact exploitability of `house`", f"{found:.5f}"]
@@ -102,7 +103,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--agent", default="pretrained")
-    parser.add_argument("--games", type=int, default=2000)
+    parser.add_argument("--games", type=int, default=1000)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")

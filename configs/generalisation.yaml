@@ -1,4 +1,4 @@
-# A minute on drawn house rules for two players, to be graded with `shapes grade --suite house`.
+# A short run on drawn house rules for two players, to be graded with `shapes grade --suite house`.
 version: 2
 extends: strong
 total_steps: 2_000_000

@@ -36,7 +36,7 @@ AGENT_FILE = "agent.safetensors"
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
-_NARROWEST_FIRST = ("players2", "general", "house")
+_NARROWEST_FIRST = ("players2", "perilous", "general", "house")
 
 _PACKAGES = ("shapes_env", "shapes_agents", "shapes_training")
 

@@ -36,7 +36,7 @@ def test_the_compiled_critic_gives_chances_that_add_up(rules):
     assert values.min() >= -1 / (rules.num_players - 1) - 1e-6
 
 
-@pytest.mark.parametrize("rules", [*GAMES, Rules(2, 3), Rules(4, 3), Rules(2, 9)], ids=str)
+@pytest.mark.parametrize("rules", [*GAMES, Rules(2, 3), Rules(4, 3), Rules(2, 9), Rules(doubles="perilous")], ids=str)
 def test_pretrained_takes_an_immediate_win(rules):
     observations = drawn(rules, 2000)
     mover = hands_of(observations)[:, 0]

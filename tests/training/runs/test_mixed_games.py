@@ -152,6 +152,11 @@ def test_an_ordinary_agent_starts_a_run_on_another_game(single, tmp_path, game):
     assert trained(tmp_path, {"start_from": str(single.path), "game": game}).agent.rules == Rules(**game)
 
 
+def test_a_run_takes_the_features_of_the_specialist_that_starts_it(tmp_path):
+    run = trained(tmp_path, {"start_from": "pretrained", "game.doubles": "perilous"})
+    assert (run.agent.general, run.config.network.features.triangles) == (None, 27)
+
+
 def test_an_agent_that_never_could_buy_an_octagon_does_not_start_by_buying_them(single):
     assert single.agent.rules.goal <= 3
     longer = transferred(single.agent, Rules(goal=6), feature_layer(Rules(goal=6)))

@@ -23,6 +23,8 @@ def starting_point(config: Config) -> tuple[Config, Agent]:
             config = load_config(config, {"network": taken})
         elif agent.general is None and _layers(config.network) == _layers(NetworkConfig()):
             config = load_config(config, {f"network.{name}": _shape_of(agent)[name] for name in ("actor", "critic")})
+            if config.network.features == NetworkConfig().features:
+                config = load_config(config, {"network.features": _recorded_features(agent)})
         if differences := _differences(agent, config):
             advice = ""
             if agent.general is not None and config.reads_rules and not _reads_rules(agent):

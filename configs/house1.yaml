@@ -1,7 +1,13 @@
-# Makes the agent `pretrained` for house rules: one network that reads the rules, for every table and goal.
+# The first of three runs that make the agent `pretrained` for house rules: one network that reads them, for every table
+# and goal. It stops before its schedules end, and the others go on from it:
+#
+#     shapes train house1 --out runs/house1
+#     shapes train house2 --set start_from=runs/house1 --out runs/house2
+#     shapes train house3 --set start_from=runs/house2 --out runs/house3
 version: 2
 extends: general
-total_steps: 130_000_000
+total_steps: 77_266_944
+schedule_steps: 130_000_000
 
 game:
   num_players: [2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6]
