@@ -164,6 +164,7 @@ def _grade_on_suite(agents: list[str], suite: str, plot: Path | None, json: bool
     with results_only(), without_rule_warnings():
         for name in names:  # so that the last is not refused minutes from now
             load_for(name, games[0])
+    with results_only():
         for number, name in enumerate(names, start=1):
             note(f"Grading {name} ({number} of {len(names)}).")
             grades[name] = grade_suite(name, games)

@@ -49,6 +49,8 @@ def test_learners_seeds_and_names_share_the_suite(shapes, tmp_path, monkeypatch)
     assert (optimal["over_seeds"]["beats"]["runs: sees"], blind["over_seeds"]["interval"]) == (1, None)
     assert Image.open("a/b.png").width > 1000
 
-    text = shapes("grade", "runs/sees", "--suite", "House").stdout
+    result = shapes("grade", "runs/sees", "--suite", "House")
+    text = result.stdout
+    assert result.stderr.count("may play badly") == 2  # once for each seed
     assert f"{np.median(gaps[:, 2]):.5f}" in next(line for line in text.splitlines() if line.startswith("3 "))
     assert "exists" in shapes("grade", "trader", "--suite", "house", "--plot", "a/b.png", status=2).stderr
