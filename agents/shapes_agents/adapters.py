@@ -3,7 +3,6 @@
 from shapes_env.base.errors import explaining_missing_libraries
 
 with explaining_missing_libraries():
-    from shapes_env.agents.foreign.sb3_policy import SB3Policy as SB3Policy
     from shapes_env.agents.foreign.sb3_policy import from_sb3
     from shapes_env.agents.foreign.torch_policy import TorchPolicy as TorchPolicy
     from shapes_env.agents.foreign.torch_policy import from_torch

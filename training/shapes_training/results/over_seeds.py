@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.display import Table, interval_text
@@ -28,6 +27,8 @@ class OverSeeds:
 
 
 def interquartile_mean(figures: Array) -> float:
+    from scipy import stats  # slow to import, and every run's report imports this module
+
     return float(stats.trim_mean(figures, 0.25, axis=None))
 
 
@@ -37,6 +38,8 @@ def iqm_interval(figures: Array, limits: tuple[float, float]) -> tuple[float, fl
     The bootstrap's own percentiles never leave the range of the seeds, which for three misses the truth a quarter of
     the time. Whole seeds are drawn, since one run plays all the games, and so is good or bad in them together.
     """
+    from scipy import stats
+
     seeds = len(figures)
     if seeds < 2:
         return None
