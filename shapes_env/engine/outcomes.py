@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
 from shapes_env.engine.kernels.layout import setup_of
-from shapes_env.engine.kernels.outcomes import expand, for_last_movers, weighted_sums
-from shapes_env.engine.throws import all_throws, sampled_throws
-from shapes_env.game.encoding import MAX_COUNT, checked_observations, flags_of, hands_of, masks_of
+from shapes_env.engine.kernels.outcomes import add_weighted, expand, for_last_movers
+from shapes_env.engine.throws import Throws, all_throws, sampled_throws
+from shapes_env.game.encoding import checked_observations, flags_of, masks_of
 from shapes_env.rule_options import Rules
-from shapes_env.rules import EXCHANGE_CIRCLES, GIVE, ROLL
+from shapes_env.rules import ROLL
 
 ValueFunction: TypeAlias = Callable[[Array], Array]
 """From movers' observations to `(n, players)` expected rewards: the mover's, then in playing order."""
@@ -45,50 +45,38 @@ def roll_outcomes(observations: ArrayLike, num_players: int = 2, **rule_options:
     positions = checked_observations(rules, observations)
     if flags_of(positions).any():
         raise InputError("A player who owes a gift cannot roll.")
-    return after_rolls(rules, positions)[0]
+    return outcomes_of(rules, positions, np.full(len(positions), ROLL))
 
 
-def after_rolls(
-    rules: Rules, observations: Array, throws: Array = _NO_THROWS, sample: np.random.Generator | None = None
-) -> tuple[Outcomes, Array]:
-    """The outcomes of rolls, and the row among them that each of `throws` gave.
-
-    With `sample`, a few drawn doubles stand for all of them: means are then unbiased, though not exact.
-    """
-    over = all_throws(rules) if sample is None else sampled_throws(rules, len(observations), sample)
-    *columns, happened = expand(_setup_of(rules), *over, observations, np.ascontiguousarray(throws, np.int32))
-    return Outcomes(*columns), happened
-
-
-def after_choices(rules: Rules, observations: Array, actions: Array) -> Outcomes:
-    """The one outcome of each legal exchange or gift."""
-    rows = np.arange(len(actions))
-    after = observations.copy()
-    hands, flags = hands_of(after), flags_of(after)
-
-    exchanging = rows[actions <= GIVE]
-    paid = actions[exchanging] - EXCHANGE_CIRCLES
-    hands[exchanging, 0, paid] -= np.take(rules.prices, paid)
-    hands[exchanging, 0, paid + 1] += 1
-
-    giving, given = np.nonzero(flags)
-    hands[giving, 0, given] -= 1
-    hands[giving, actions[giving] - GIVE, given] += 1
-    flags[:] = 0
-
-    hands[:] = np.roll(hands, -1, axis=1)
-    return Outcomes(np.minimum(after, MAX_COUNT), rows, np.ones(len(rows)), np.ones(len(rows), np.bool_))
+def outcomes_of(rules: Rules, observations: Array, actions: Array) -> Outcomes:
+    """Those of one legal action in each observation. An exchange or a gift has just one."""
+    return _expanded(rules, observations, actions, all_throws(rules))[0]
 
 
 def after_moves(rules: Rules, observations: Array, actions: Array, throws: Array) -> tuple[Array, Array]:
     """What the next mover sees after each legal action, and whether the turn has passed. A roll takes its throw."""
     dice, lines, probabilities = all_throws(rules)
     # With no throws to list, each row's one outcome is that of its own throw.
-    after, _, _, turn_passed, _ = expand(_setup_of(rules), dice, lines, probabilities[:0], observations, throws)
-    choosing = np.flatnonzero(actions != ROLL)
-    after[choosing] = after_choices(rules, observations.take(choosing, axis=0), actions[choosing]).observations
-    turn_passed[choosing] = True
-    return after, turn_passed
+    outcomes, _ = _expanded(rules, observations, actions, Throws(dice, lines, probabilities[:0]), throws)
+    return outcomes.observations, outcomes.turn_passed
+
+
+def _expanded(
+    rules: Rules, observations: Array, actions: Array, over: Throws, thrown: Array = _NO_THROWS
+) -> tuple[Outcomes, Array]:
+    """The outcomes, and the row among them that each row of `thrown` gave."""
+    most = len(over.probabilities) + (len(thrown) > 0)
+    room = len(actions) + (most - 1) * int(np.count_nonzero(actions == ROLL))
+    after = np.empty((room, observations.shape[1]), np.float32)
+    columns = after, np.empty(room, np.int64), np.empty(room), np.empty(room, np.bool_)
+    happened, effects = np.empty(len(thrown), np.int64), np.empty(most, np.int64)
+    moves = (
+        np.ascontiguousarray(observations),
+        np.ascontiguousarray(actions, np.int64),
+        np.ascontiguousarray(thrown, np.int32),
+    )
+    count = expand(_setup_of(rules), over, *moves, columns, happened, effects)
+    return Outcomes(*(column[:count] for column in columns)), happened
 
 
 def values_after(rules: Rules, outcomes: Outcomes, value: ValueFunction) -> Array:
@@ -101,24 +89,21 @@ def values_after(rules: Rules, outcomes: Outcomes, value: ValueFunction) -> Arra
         raise InputError(
             f"A value function must return the shape {len(reached), rules.num_players}, not {values.shape}."
         )
-    return for_last_movers(rules.goal, reached, outcomes.turn_passed, values)
+    turned = np.empty_like(values)
+    for_last_movers(rules.goal, reached, outcomes.turn_passed, values, turned)
+    return turned
 
 
 def _means(outcomes: Outcomes, values: Array, count: int) -> Array:
-    return weighted_sums(outcomes.parents, outcomes.probabilities, values, count)
+    sums = np.zeros((count, values.shape[1]))
+    add_weighted(outcomes.parents, outcomes.probabilities, values, sums)
+    return sums
 
 
-def move_values(
-    rules: Rules, observations: Array, actions: Array, value: ValueFunction, sample: np.random.Generator | None = None
-) -> Array:
+def move_values(rules: Rules, observations: Array, actions: Array, value: ValueFunction) -> Array:
     """`(n, players)`, starting with the mover: the mean value of where each legal action leads."""
-    values = np.empty((len(actions), rules.num_players))
-    rolling = actions == ROLL
-    rolled, _ = after_rolls(rules, observations[rolling], sample=sample)
-    values[rolling] = _means(rolled, values_after(rules, rolled, value), int(rolling.sum()))
-    chosen = after_choices(rules, observations[~rolling], actions[~rolling])
-    values[~rolling] = values_after(rules, chosen, value)
-    return values
+    outcomes = outcomes_of(rules, observations, actions)
+    return _means(outcomes, values_after(rules, outcomes, value), len(actions))
 
 
 def action_values(rules: Rules, observations: Array, value: ValueFunction, masks: Array | None = None) -> Array:
@@ -128,7 +113,7 @@ def action_values(rules: Rules, observations: Array, value: ValueFunction, masks
     """
     rows, actions = np.nonzero(masks_of(rules, observations) if masks is None else masks)
     values = np.full((len(observations), rules.num_actions, rules.num_players), np.nan)
-    values[rows, actions] = move_values(rules, observations[rows], actions, value)
+    values[rows, actions] = move_values(rules, observations.take(rows, axis=0), actions, value)
     return values
 
 
@@ -143,8 +128,11 @@ def judge_rolls(
 ) -> tuple[Array, Array]:
     """Each roll's mean value, and its luck: the value reached less that mean. Both are `(n, players)`,
     starting with the roller. Luck has mean zero whatever the value function is.
+
+    With `sample`, a few drawn doubles stand for all of them: means are then unbiased, though not exact.
     """
-    outcomes, happened = after_rolls(rules, observations, throws, sample)
+    over = all_throws(rules) if sample is None else sampled_throws(rules, len(observations), sample)
+    outcomes, happened = _expanded(rules, observations, np.full(len(observations), ROLL), over, throws)
     values = values_after(rules, outcomes, value)
     means = _means(outcomes, values, len(observations))
     return means, values[happened] - means

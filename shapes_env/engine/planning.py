@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError
-from shapes_env.engine.outcomes import Outcomes, after_choices, after_rolls
+from shapes_env.engine.outcomes import outcomes_of
 from shapes_env.game.encoding import as_numbers, checked_observations, hands_of, masks_of, position_of
 from shapes_env.game.messages import refusal
 from shapes_env.game.policies import as_actions
 from shapes_env.rule_options import Rules
-from shapes_env.rules import ROLL, SQUARE
+from shapes_env.rules import SQUARE
 
 
 class Successors(NamedTuple):
@@ -53,7 +53,7 @@ def successors(
     else:
         rows, played = np.arange(len(before)), _legal_actions(rules, before, masks, actions)
 
-    outcomes = _outcomes(rules, before[rows], played)
+    outcomes = outcomes_of(rules, before[rows], played)
     has_won = _has_won(rules, outcomes.observations)
     winners = (has_won.argmax(axis=1) + outcomes.turn_passed) % rules.num_players
     return Successors(
@@ -82,14 +82,3 @@ def _legal_actions(rules: Rules, observations: Array, masks: Array, given: Array
         position = position_of(rules, observations[row])
         raise InputError(refusal(rules, position, int(actions[row]), f"The mover of observation {row}"))
     return actions
-
-
-def _outcomes(rules: Rules, observations: Array, actions: Array) -> Outcomes:
-    """Those of rolls and of choices together."""
-    rolling, choosing = np.flatnonzero(actions == ROLL), np.flatnonzero(actions != ROLL)
-    rolled, _ = after_rolls(rules, observations[rolling])
-    chosen = after_choices(rules, observations[choosing], actions[choosing])
-    rolled, chosen = rolled._replace(parents=rolling[rolled.parents]), chosen._replace(parents=choosing)
-    both = Outcomes(*map(np.concatenate, zip(rolled, chosen, strict=True)))
-    order = np.argsort(both.parents, kind="stable")
-    return Outcomes(*(column[order] for column in both))

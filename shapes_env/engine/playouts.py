@@ -111,26 +111,32 @@ def _play_light_wave(
     measure: Measure | None,
 ) -> Wave:
     players = rules.num_players
-    seats, turns = np.arange(count) % players, np.zeros(count, np.int64)
+    seats, lengths = np.arange(count) % players, np.zeros(count, np.int64)
     rewards, measured = np.zeros(count, np.float32), np.zeros(1)
+    # These have a row for each game that goes on. A mover's place counts from the first policy's.
     games, observations = np.arange(count), np.zeros((count, rules.observation_size), np.float32)
+    turns, places = np.zeros(count, np.int64), -seats % players
+    around = np.arange(2 * players) % players  # a look-up is quicker than a remainder
     while len(games) > 0:
-        movers, masks = turns[games] % players, masks_of(rules, observations)
-        places_in_lineup, actions = (movers - seats[games]) % players, np.empty(len(games), np.int64)
+        actions = np.empty(len(games), np.int64)
         for place, policy in enumerate(lineup):
-            if len(rows := np.flatnonzero(places_in_lineup == place)) > 0:
-                answer = ask(policy, rules, observations.take(rows, axis=0), masks.take(rows, axis=0))
-                actions[rows] = draw(answer, rng)
+            if len(rows := np.flatnonzero(places == place)) > 0:
+                seen = observations.take(rows, axis=0)
+                actions[rows] = draw(ask(policy, rules, seen, masks_of(rules, seen)), rng)
         throws = random_throws(rules, len(games), rng)
         if measure is not None:
+            movers = around.take(places + seats.take(games))
             measured = measured + measure(Moves(games, movers, actions, observations, throws), seats)
 
         observations, turn_passed = after_moves(rules, observations, actions, throws)
-        turns[games] += turn_passed
-        goes_on = turns[games] < max_cycles * players
+        turns, places = turns + turn_passed, around.take(places + turn_passed)
+        is_over = turns >= max_cycles * players
         for seats_on in range(players):
-            won = np.flatnonzero(observations[:, hand_column(seats_on, SQUARE)] >= rules.goal)
-            first_policy_won = (turns[games[won]] + seats_on) % players == seats[games[won]]
-            rewards[games[won]], goes_on[won] = np.where(first_policy_won, 1, -1 / (players - 1)), False
-        games, observations = games[goes_on], observations.compress(goes_on, axis=0)
-    return Wave(seats, rewards, rewards == 0, turns, measured)
+            if len(won := np.flatnonzero(observations[:, hand_column(seats_on, SQUARE)] >= rules.goal)) > 0:
+                rewards[games[won]] = np.where(around[places[won] + seats_on] == 0, 1, -1 / (players - 1))
+                is_over[won] = True
+        if is_over.any():
+            lengths[games[is_over]] = turns[is_over]
+            rows = np.flatnonzero(~is_over)
+            games, turns, places, observations = games[rows], turns[rows], places[rows], observations.take(rows, axis=0)
+    return Wave(seats, rewards, rewards == 0, lengths, measured)

@@ -52,10 +52,13 @@ class Adaptable(Protocol):
 
 @runtime_checkable
 class Tabulable(Protocol):
-    """A policy that has a quicker form for the grader, which asks it about millions of positions."""
+    """A policy that has a quicker form for the grader, which asks it about millions of positions.
+
+    Several threads may call either form at once.
+    """
 
     def for_tabulating(self, largest: Array) -> Policy:
-        """The same player for hands with no count above those of `largest`. Several threads may call it at once."""
+        """The same player for hands with no count above those of `largest`."""
 
 
 def name_of(policy: Policy) -> str:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int32, uint64
 
-from shapes_env.agents.network.dense import TILE_ROWS, TILE_WIDTH, dense, packed, padded
+from shapes_env.agents.network.dense import TILE_ROWS, UNITS, dense, head, packed, packed_head, padded
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import in_threads, split_evenly, usable_cores
-from shapes_env.engine.kernels.jit import borrowing_kernel, inlined, inlined_with_fma, kernel
-from shapes_env.engine.kernels.layout import Int
+from shapes_env.engine.kernels.jit import borrowing_kernel, inlined, inlined_with_fma
+from shapes_env.engine.kernels.lanes import Lanes, bits_as_exponent, filled, larger, load, load_padded, smaller, store
 from shapes_env.game.encoding import hands_of
 
 Layer = tuple[Array, Array]
@@ -30,14 +30,16 @@ DEFINITIONS: dict[str, Callable[[Array], Array]] = {
 }
 """Of the activations, in plain NumPy."""
 ACTIVATIONS = tuple(DEFINITIONS)
-SILU, RELU, TANH = range(3)
+SILU, RELU, TANH, _LINEAR = range(4)
 
-_ROWS_AT_ONCE = 8 * TILE_ROWS
+_ROWS_AT_ONCE = 6 * TILE_ROWS
 """Few enough to stay in the nearest cache."""
 _LARGEST_MEASURE = 2048
 _LN2 = math.log(2)
 _SERIES = tuple(float32(_LN2**order / math.factorial(order)) for order in range(6, -1, -1))
 """Of `2 ** x`, the highest order first."""
+_ROUNDER = float32(1.5 * 2**23 + 127)
+"""Added to a small number, it leaves no room for a fraction. The sum's lowest bits are a float's exponent field."""
 GROUP = 5
 """A hand has five measures, and adding five rows of the look-up in one pass saves most loads and stores."""
 
@@ -48,26 +50,33 @@ class Forward(NamedTuple):
     measures: Array
     """A packed layer, from an observation to the whole numbers that the features depend on. Its bias is `starts`."""
     starts: Array
-    """Like `ends`, it is repeated for each of the rows that are run at once."""
     ends: Array
     lookup: Array
     """Row `starts[m] + v`, up to row `ends[m]`, is what the value `v` of measure `m` adds to the first layer."""
     groups: int
     """Of measures. The last group is about the last hand."""
     widths: Array
-    """Padded to whole tiles."""
+    """Of the hidden layers, padded to whole vectors."""
     weights: Array
     """The later layers, packed and joined."""
     activation: int
     ends_in_logits: bool
     """Whether the last layer's outputs are logits of win probabilities, which become expected rewards."""
     outputs: int
+    room: int
+    """The numbers that a layer has in the rows that are run at once, at most, and a vector more."""
 
     def __call__(self, observations: Array, threaded: bool) -> Array:
         outputs = np.empty((len(observations), self.outputs), np.float32)
         threads = min(usable_cores(), len(observations) // 4096) if threaded else 1
         pieces = [slice(*piece) for piece in split_evenly(len(observations), threads)]
-        in_threads(lambda rows: _run(*self[:-1], observations[rows], outputs[rows]), pieces)
+
+        def run(rows: slice) -> None:
+            _run(*self[:-3], observations[rows], outputs[rows], _aligned_zeros(4, self.room))
+            if self.ends_in_logits:
+                _to_rewards(outputs[rows])
+
+        in_threads(run, pieces)
         return outputs
 
 
@@ -88,33 +97,35 @@ def from_lookup(
     measures: Array, bounds: Array, added: Array, later: Sequence[Layer], activation: str, ends_in_logits: bool = False
 ) -> Forward:
     """The first layer adds up the rows `bounds[m] + v` of `added`, where `v` is the value of measure `m`."""
-    sizes = [added.shape[1], *(len(bias) for _, bias in later)]
-    widths = list(map(padded, sizes))
+    *hidden, (weight, bias) = later or [(np.eye(added.shape[1]), np.zeros(added.shape[1]))]
+    widths = [padded(added.shape[1]), *(padded(len(layer[1])) for layer in hidden)]
     lookup = _aligned_zeros(len(added), widths[0])
-    lookup[:, : sizes[0]] = added
-    flat = [packed(*layer, inputs) for layer, inputs in zip(later, widths, strict=False)]
+    lookup[:, : added.shape[1]] = added
+    flat = [packed(*layer, inputs) for layer, inputs in zip(hidden, widths, strict=False)]
+    flat.append(packed_head(weight, bias, widths[-1]))
     weights = _aligned_zeros(sum(map(len, flat)))
-    weights[:] = np.concatenate([lookup[0, :0], *flat])
+    weights[:] = np.concatenate(flat)
     spare = padded(len(measures)) - len(measures)
     return Forward(
         measures=packed(measures, bounds[:-1], measures.shape[1]),
-        starts=np.tile(np.pad(bounds[:-1], (0, spare)), _ROWS_AT_ONCE).astype(np.float32),
-        ends=np.tile(np.pad(bounds[1:] - 1, (0, spare)), _ROWS_AT_ONCE).astype(np.float32),
+        starts=np.pad(bounds[:-1], (0, spare)).astype(np.float32),
+        ends=np.pad(bounds[1:] - 1, (0, spare)).astype(np.float32),
         lookup=lookup,
         groups=len(measures) // GROUP,
         widths=np.array(widths),
         weights=weights,
-        activation=ACTIVATIONS.index(activation),
+        activation=ACTIVATIONS.index(activation) if later else _LINEAR,
         ends_in_logits=ends_in_logits,
-        outputs=sizes[-1],
+        outputs=len(bias),
+        room=_ROWS_AT_ONCE * max(*widths, *map(padded, measures.shape)) + UNITS,
     )
 
 
 def _aligned_zeros(*shape: int) -> Array:
     """They start at a cache line, so that no vector lies across two."""
     size = math.prod(shape)
-    room = np.zeros(size + TILE_WIDTH, np.float32)
-    start = -room.ctypes.data // room.itemsize % TILE_WIDTH
+    room = np.zeros(size + UNITS, np.float32)
+    start = -room.ctypes.data // room.itemsize % UNITS
     return room[start : start + size].reshape(shape)
 
 
@@ -158,73 +169,66 @@ def best_legal(logits: Array, masks: Array, actions: Array) -> None:
         actions[row] = best
 
 
-@inlined
-def _clip(x: float32, low: float32, high: float32) -> float32:
-    """Unlike `min` and `max`, this is two instructions. NaN becomes `low`."""
-    x = x if x > low else low
-    return x if x < high else high
-
-
 @inlined_with_fma
-def exp_plus(x: float32, term: float32) -> float32:
-    """`exp(x) + term`, to float32's precision. Unlike the C library's exp, it compiles to vector instructions."""
-    power = _clip(x * float32(1 / _LN2), float32(-60), float32(60))  # exp(x) is 2 ** power
-    whole = np.rint(power)
-    series = _SERIES[0]
-    for coefficient in _SERIES[1:]:
-        series = series * (power - whole) + coefficient
-    scale = int32((int32(whole) + 127) << 23).view(np.float32)
-    return float32(term + series * scale)
+def exp_plus(x: Lanes, term: float32) -> Lanes:
+    """`exp(x) + term`, of lanes or of a number, to float32's precision. The C library's exp takes no vectors."""
+    power = smaller(larger(x * float32(1 / _LN2), -60), 60)  # exp(x) is 2 ** power
+    rounded = power + _ROUNDER
+    fraction = power - (rounded - _ROUNDER)
+    series = _SERIES[0] * fraction + _SERIES[1]
+    for coefficient in _SERIES[2:]:
+        series = series * fraction + coefficient
+    return term + series * bits_as_exponent(rounded)
 
 
 @inlined
 def _activate(numbers: Array, count: int, activation: int) -> None:
-    if activation == RELU:
-        for at in range(count):
-            numbers[at] = numbers[at] if numbers[at] > 0 else float32(0)
-    elif activation == SILU:
-        for at in range(count):
-            numbers[at] /= exp_plus(-numbers[at], float32(1))
-    else:
-        for at in range(count):
-            numbers[at] = float32(2) / exp_plus(float32(-2) * numbers[at], float32(1)) - float32(1)
+    for at in range(0, count, UNITS):
+        x = load(numbers, at, UNITS)
+        if activation == RELU:
+            x = larger(x, 0)
+        elif activation == SILU:
+            x = x / exp_plus(x * -1, float32(1))
+        elif activation == TANH:
+            x = 2 / exp_plus(x * -2, float32(1)) - 1
+        store(numbers, at, x)
 
 
-@inlined
-def _to_rewards(numbers: Array, rows: int, width: int, players: int) -> None:
-    """A softmax gives the win probabilities. The winner gets 1, and the losers share -1."""
-    for row in range(rows):
-        start = uint64(row * width)
-        highest = numbers[start]
+@borrowing_kernel
+def _to_rewards(logits: Array) -> None:
+    """In place. A softmax gives the win probabilities. The winner gets 1, and the losers share -1."""
+    players, flat = logits.shape[1], logits.reshape(-1)
+    for row in range(len(logits)):
+        highest = logits[row, 0]
         for seat in range(players):
-            highest = max(highest, numbers[start + uint64(seat)])
+            highest = larger(highest, logits[row, seat])
         for seat in range(players):
-            numbers[start + uint64(seat)] -= highest
-    for at in range(rows * width):
-        numbers[at] = exp_plus(numbers[at], float32(0))
+            logits[row, seat] -= highest
+    for at in range(len(flat)):
+        flat[at] = exp_plus(flat[at], float32(0))
     loss = float32(1) / float32(players - 1)
-    for row in range(rows):
-        start, total = uint64(row * width), float32(0)
+    for row in range(len(logits)):
+        total = float32(0)
         for seat in range(players):
-            total += numbers[start + uint64(seat)]
+            total += logits[row, seat]
         scale = (float32(1) + loss) / total
         for seat in range(players):
-            numbers[start + uint64(seat)] = numbers[start + uint64(seat)] * scale - loss
+            logits[row, seat] = logits[row, seat] * scale - loss
 
 
 @inlined
-def _group_sum(lookup: Array, found: tuple[Int, ...], unit: int) -> float32:
-    a, b, c, d, e = found
-    return float32(lookup[a, unit] + lookup[b, unit] + lookup[c, unit] + (lookup[d, unit] + lookup[e, unit]))
+def _add_group(lookup: Array, found: Array, first: int, before: Array, target: Array, start: int) -> None:
+    """To `target` from `start` on, write `before` and the rows of the look-up that `found` names from `first` on."""
+    width, at = lookup.shape[1], uint64(first)
+    a, b, c = int(found[at]) * width, int(found[at + uint64(1)]) * width, int(found[at + uint64(2)]) * width
+    d, e = int(found[at + uint64(3)]) * width, int(found[at + uint64(4)]) * width
+    for unit in range(0, width, UNITS):
+        three = load(lookup, a + unit, UNITS) + load(lookup, b + unit, UNITS) + load(lookup, c + unit, UNITS)
+        two = load(lookup, d + unit, UNITS) + load(lookup, e + unit, UNITS)
+        store(target, start + unit, load(before, unit, UNITS) + (three + two))
 
 
-@inlined
-def _group(found: Array, first: int) -> tuple[Int, ...]:
-    at = uint64(first)
-    return found[at], found[at + uint64(1)], found[at + uint64(2)], found[at + uint64(3)], found[at + uint64(4)]
-
-
-@kernel
+@borrowing_kernel
 def _run(
     measures: Array,
     starts: Array,
@@ -234,47 +238,38 @@ def _run(
     widths: Array,
     weights: Array,
     activation: int,
-    ends_in_logits: bool,
     observations: Array,
     outputs: Array,
+    room: Array,
 ) -> None:
-    size, count, last_group = observations.shape[1], len(starts) // _ROWS_AT_ONCE, (groups - 1) * GROUP
-    widest = 0
-    for width in widths:  # NumPy's `max` takes half a second to compile
-        widest = max(widest, width)
-    current = np.zeros(_ROWS_AT_ONCE * max(widest, size), np.float32)
-    spare, shared = np.zeros_like(current), np.empty(widths[0], np.float32)
-    values, found = np.zeros_like(starts), np.empty(len(starts), np.uint32)
-    flat = observations.reshape(-1)
+    size, count, last_group = observations.shape[1], len(starts), (groups - 1) * GROUP
+    current, spare, found, shared = room[0], room[1], room[2], room[3]
+    found_bits = found.view(np.int32)
     for first in range(0, len(observations), _ROWS_AT_ONCE):
         rows, width = min(_ROWS_AT_ONCE, len(observations) - first), widths[0]
-        for at in range(rows * size):
-            spare[at] = flat[uint64(first * size + at)]
-        dense(spare, rows, size, measures, 0, values, count)
-        for at in range(len(found)):
-            found[at] = int32(_clip(values[at], starts[at], ends[at]))
+        for at in range(0, rows * size, UNITS):
+            store(spare, at, load_padded(observations, first * size + at, UNITS))
+        dense(spare, rows, size, measures, 0, found, count)
+        for column in range(0, count, UNITS):
+            low, high = load(starts, column, UNITS), load(ends, column, UNITS)
+            for at in range(column, rows * count, count):
+                store(found, at, smaller(larger(load(found, at, UNITS), low), high))
         for row in range(rows):
             # Most outcomes of a roll differ in the last hand only, so the sum over the others is kept.
-            changed = row == 0
-            for at in range(row * count, row * count + last_group, GROUP):
-                changed = changed or _group(found, at) != _group(found, at - count)
-            if changed:
-                for unit in range(width):
-                    shared[unit] = 0
+            differences = int32(row == 0)
+            for group in range(row * count, row * count + last_group if row > 0 else 0, GROUP):
+                for member in range(GROUP):
+                    differences |= found_bits[uint64(group + member)] ^ found_bits[uint64(group + member - count)]
+            if differences != 0:
+                for unit in range(0, width, UNITS):
+                    store(shared, unit, filled(0, UNITS))
                 for at in range(row * count, row * count + last_group, GROUP):
-                    group = _group(found, at)
-                    for unit in range(width):
-                        shared[unit] += _group_sum(lookup, group, unit)
-            group = _group(found, row * count + last_group)
-            for unit in range(width):
-                current[uint64(row * width + unit)] = shared[unit] + _group_sum(lookup, group, unit)
+                    _add_group(lookup, found, at, shared, shared, 0)
+            _add_group(lookup, found, row * count + last_group, shared, current, row * width)
         offset = 0
-        for following in widths[1:]:
+        for layer in range(1, len(widths) + 1):
             _activate(current, rows * width, activation)
-            offset = dense(current, rows, width, weights, offset, spare, following)
-            current, spare, width = spare, current, following
-        if ends_in_logits:
-            _to_rewards(current, rows, width, outputs.shape[1])
-        for row in range(rows):
-            for unit in range(outputs.shape[1]):
-                outputs[first + row, unit] = current[uint64(row * width + unit)]
+            if layer < len(widths):
+                offset = dense(current, rows, width, weights, offset, spare, widths[layer])
+                current, spare, width = spare, current, widths[layer]
+        head(current, width, weights, offset, outputs[first : first + rows])

@@ -149,8 +149,10 @@ class _KernelCache:
         KERNELS.bound()  # a mistyped one is refused, and does not pass for a miss
         with suppress(Exception):
             from numba.core.compiler import CompileResult
+            from numba.core.runtime.nrt import rtsys
 
-            target_context.refresh()
+            # Machine code needs only numba's runtime. Its own cache loads the whole compiler, and SciPy's BLAS with it.
+            rtsys.initialize(target_context)
             content = self._files.read(self._entry_key(sig, target_context))
             if content is not None and not self._flushed:
                 result_class: Any = CompileResult

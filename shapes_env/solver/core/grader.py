@@ -4,13 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.cores import meanwhile
 from shapes_env.base.errors import InputError
-from shapes_env.base.progress import OnProgress, progress
+from shapes_env.base.progress import OnProgress, ignore, progress
+from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.playouts import WAVE, affordable_games, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.encoding import hands_of
@@ -58,6 +61,9 @@ class Checked(Generic[PairingT]):
     error: float
     """In win probability. It includes what a best response might add with hands that the grids leave out."""
 
+    def plus(self, error: float) -> Self:
+        return replace(self, error=min(self.pairing.per_reward, self.error + error))
+
 
 @dataclass(frozen=True)
 class Grader(ABC, Generic[SolvedT, ChoicesT]):
@@ -85,7 +91,7 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
 
     def exploitability(self, policy: Policy, start: Any = None, precise: bool = True) -> Exploitability:
         grader = self if precise or self.caps is not None else replace(self, rough_above=self._rough_above())
-        return _exploitability_in(grader.respond(policy, start))
+        return exploitability_in(grader.respond(policy, start))
 
     def allowed_for(self, exploitability: float, grids: tuple[Grid, ...]) -> float:
         """The error that is enough for such a figure."""
@@ -96,13 +102,9 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
     def _rough_above(self) -> float:
         return CHEAP_POSITIONS
 
+    @abstractmethod
     def grade(self, policy: Policy, solved: SolvedT) -> Grade:
-        response = self.respond(policy, self.start_from(solved))
-        grids, found = response.pairing.grids, replace(_exploitability_in(response), _start=None)
-        del response  # its arrays make room for the next game's
-        pairing, losses = self.count_losses(policy, solved, grids)
-        error = max(pairing.error.total, found.error_estimate, unexplained(pairing, losses))
-        return Grade(pairing.score, found.exploitability, error, losses, found.best_response)
+        """From the best response's game, and the losses in the game against `optimal`."""
 
     @abstractmethod
     def play(self, policy: Policy, *against: Policy) -> Checked[Any]:
@@ -116,14 +118,6 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         """
 
     @abstractmethod
-    def start_from(self, solved: SolvedT) -> Any:
-        """Perfect play as a first guess. It is close to how most policies fare."""
-
-    @abstractmethod
-    def count_losses(self, policy: Policy, solved: SolvedT, grids: tuple[Grid, ...]) -> tuple[Pairing, Losses]:
-        """The game against `optimal`. On the `grids` of the best response's game, the policy is not asked again."""
-
-    @abstractmethod
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> ChoicesT:
         """Ask the policy about every position in which it has a choice. `grids` start with its own."""
 
@@ -134,14 +128,7 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
             if (by_wins := self.error_by_wins(pairing)) <= allowed:
                 return Checked(pairing, by_wins)
             pairing = replace(pairing, effort=max(self.allowed_error / allowed, _LEAST_EFFORT))
-            found, passed_up = pairing.error.beyond_caps, 0.0
-            if self.wins_nearly_all(pairing):
-                passed_up = 1 - pairing.responders_score
-            elif pairing.best_places:
-                scouted = scout(pairing)
-                passed_up = min(scouted.total, 1 - pairing.responders_score)
-                if passed_up > 0:
-                    found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
+            found, passed_up = self._beyond_the_caps(pairing)
             enough = allowed
             if widenings > 0:  # once begun, a precise figure is done well, and a rough one does not chase its last part
                 enough = allowed / 2.5 if pairing.effort == 1 else allowed * 2
@@ -151,6 +138,19 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
                 break
             pairing = again(grids)
         return Checked(pairing, min(by_wins, pairing.error.total + passed_up))
+
+    def _beyond_the_caps(self, pairing: PairingT) -> tuple[Residuals, float]:
+        """What real games meet there, and how much of it is win probability that a best response passes up."""
+        if self.wins_nearly_all(pairing):
+            return pairing.error.beyond_caps, 1 - pairing.responders_score
+        if not pairing.best_places:
+            return pairing.error.beyond_caps, 0.0
+        threads = self.threads if all(map(_is_thread_safe, pairing.policies)) else 1
+        with meanwhile(partial(scout, pairing), threads) as scouting:
+            found, scouted = pairing.error.beyond_caps, scouting(ignore)
+        if (passed_up := min(scouted.total, 1 - pairing.responders_score)) > 0:
+            found = Residuals.joined([found, scouted._replace(sizes=scouted.sizes * passed_up / scouted.total)])
+        return found, passed_up
 
     def wins_nearly_all(self, pairing: PairingT) -> bool:
         """Whether what its response does not win is within the error that is enough."""
@@ -201,10 +201,19 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
 
 def for_threads(policy: Policy, grids: tuple[Grid, ...], threads: int) -> tuple[Policy, int]:
     """The policy to ask about these grids, and how many threads may. A caller's own is called from the caller's."""
-    if not isinstance(policy, Tabulable):
-        return policy, 1
-    largest = np.max([grid.hands.max(axis=0) for grid in grids], axis=0)
-    return policy.for_tabulating(largest), useful_threads(threads, positions(grids))
+    if isinstance(policy, Tabulable):
+        policy = policy.for_tabulating(np.max([grid.hands.max(axis=0) for grid in grids], axis=0))
+    return policy, useful_threads(threads, positions(grids)) if _is_thread_safe(policy) else 1
+
+
+def _is_thread_safe(policy: Policy) -> bool:
+    return isinstance(policy, Tabulable | TabularPolicy | BuiltIn)
+
+
+def grade_of(response: Exploitability, pairing: Pairing, losses: Losses) -> Grade:
+    """`pairing` is the game against `optimal`."""
+    error = max(pairing.error.total, response.error_estimate, unexplained(pairing, losses))
+    return Grade(pairing.score, response.exploitability, error, losses, response.best_response)
 
 
 def unexplained(pairing: Pairing, losses: Losses) -> float:
@@ -212,7 +221,7 @@ def unexplained(pairing: Pairing, losses: Losses) -> float:
     return abs(1 / pairing.rules.num_players - pairing.score - losses.total)
 
 
-def _exploitability_in(response: Checked[Any]) -> Exploitability:
+def exploitability_in(response: Checked[Any]) -> Exploitability:
     pairing = response.pairing
     gain = max(0.0, pairing.responders_score - 1 / pairing.rules.num_players)
     table = pairing.policy_at(*pairing.best_places)

@@ -14,11 +14,11 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.errors import InputError, whole_number
 from shapes_env.engine.kernels.layout import NO_GIFT
-from shapes_env.engine.outcomes import after_choices, after_rolls
+from shapes_env.engine.outcomes import outcomes_of
 from shapes_env.game.encoding import hands_of, masks_of, observations_of
 from shapes_env.rule_options import Rules
-from shapes_env.rules import CIRCLE, OCTAGON, ROLL, TRIANGLE
-from shapes_env.solver.core.kernels.common import WINS
+from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, GIFT_OF_COST, OCTAGON, ROLL, TRIANGLE
+from shapes_env.solver.core.kernels.common import ILLEGAL, WINS
 
 MAX_CAP = 250
 MAX_OCTAGONS = 9
@@ -73,24 +73,31 @@ class Transitions(NamedTuple):
     """The shape that the other player receives, or NO_GIFT."""
 
 
-class Spans(NamedTuple):
-    """The same transitions by line. Those of successive hands that reach successive hands, or one hand, are a row."""
+class HandMoves(NamedTuple):
+    """The same by hand, as the iterations read them. Every array starts with that hand's number."""
+
+    win_probs: Array
+    """Of a roll."""
+    rolled: Array
+    """The hands that a roll leads to with no gift owed."""
+    roll_probs: Array
+    roll_counts: Array
+    """How many of those to read: an even number, filled up with a probability of 0."""
+    gift_probs: Array
+    """By shape."""
+    after_gifts: Array
+    exchanged: Array
+    """By the shape paid: a hand, WINS or ILLEGAL."""
+
+
+class Links(NamedTuple):
+    """Where the moves from each line lead. Those of line `l` are the rows `starts[l]` to `starts[l + 1]`."""
 
     starts: Array
-    actions: Array
     reached: Array
-    probabilities: Array
     gifts: Array
-    first: Array
-    """The circles in the span's first hand."""
-    lengths: Array
-    merges: Array
-    """Whether all its hands reach the same one, as when their circles are lost."""
-    lines_reached: Array
     shares: Array
-    """Its probability for a hand drawn evenly from the line."""
-    plain: Array
-    """By line, how many of its first spans are rolls that take the whole line to another, with no gift."""
+    """The probability for a hand drawn evenly from the line, summed over its actions."""
 
 
 class Index(NamedTuple):
@@ -209,11 +216,15 @@ class Grid:
 
     def covers(self, hands: Array) -> Array:
         """Whether each hand is in the grid as it is, with nothing capped."""
-        circles, triangles, squares, octagons = hands.T.astype(np.int64)
-        most = np.array(self.triangles)
-        cells = np.ravel_multi_index((octagons, squares), most.shape, mode="clip")
-        inside: Array = (circles <= self.circles) & (triangles <= most.reshape(-1)[cells]) & (octagons <= self.octagons)
+        circles, triangles, squares, octagons = hands.T
+        cells = (octagons * self.rules.goal + np.minimum(squares, self.rules.goal - 1)).astype(np.intp)
+        inside: Array = (circles <= self.circles) & (triangles <= self._most_triangles.take(cells, mode="clip"))
         return inside
+
+    @cached_property
+    def _most_triangles(self) -> Array:
+        """Flat, by octagons and squares. A last entry of -1 stands for all hands with too many octagons."""
+        return np.append(self.triangles, -1).astype(np.float32)
 
     def array_shape(self, other: "Grid") -> tuple[int, int, int]:
         return other.lines, self.size, other.width
@@ -226,68 +237,52 @@ class Grid:
 
     @cached_property
     def transitions(self) -> Transitions:
+        # The size of the table decides who gets a gift, and nothing about the mover's own hand.
+        rules = replace(self.rules, num_players=2)
         # Against an empty hand, whatever the other player holds afterwards was a gift.
-        observations = observations_of(self.rules, self.hands)
-        rolled, _ = after_rolls(self.rules, observations)
-        can_exchange = masks_of(self.rules, observations)
-        can_exchange[:, ROLL] = 0
-        exchangers, exchanges = np.nonzero(can_exchange)
-        exchanged = after_choices(self.rules, observations[exchangers], exchanges)
-
-        hands = np.concatenate((rolled.parents, exchangers))
-        actions = np.concatenate((np.full(len(rolled.parents), ROLL), exchanges))
-        probabilities = np.concatenate((rolled.probabilities, exchanged.probabilities)).astype(np.float32)
-        after = hands_of(np.concatenate((rolled.observations, exchanged.observations)))
-        received, kept = after[:, 0], after[:, 1]
-        gifts = np.where(received.any(axis=1), received.argmax(axis=1), NO_GIFT)
-
-        order = np.argsort(hands, kind="stable")
-        starts = np.searchsorted(hands[order], np.arange(self.size + 1))
-        return Transitions(starts, actions[order], self.numbers(kept)[order], probabilities[order], gifts[order])
+        observations = observations_of(rules, self.hands)
+        hands, actions = np.nonzero(masks_of(rules, observations))
+        after, moves, probabilities, _ = outcomes_of(rules, observations[hands], actions)
+        received, kept = hands_of(after).swapaxes(0, 1)
+        gifts = np.full(len(moves), NO_GIFT)
+        for shape in GIFT_OF_COST.values():
+            gifts[received[:, shape] > 0] = shape
+        starts = np.searchsorted(hands[moves], np.arange(self.size + 1))
+        return Transitions(starts, actions[moves], self.numbers(kept), probabilities.astype(np.float32), gifts)
 
     @cached_property
-    def spans(self) -> Spans:
+    def moves(self) -> HandMoves:
         starts, actions, reached, probabilities, gifts = self.transitions
         hands = np.repeat(np.arange(self.size), np.diff(starts))
-        lines, circles = np.divmod(hands, self.width)
-        distances = np.where(reached == WINS, self.size, reached - hands)
+        is_roll, is_gift, is_win = actions == ROLL, gifts != NO_GIFT, reached == WINS
 
-        # Transitions that agree in all of these differ only in the circles that they start from.
-        kinds = np.stack((lines, actions, probabilities.view(np.int32), gifts))
-        first, lengths = _successive(np.vstack((kinds, distances)), circles)
-        is_single = (lengths == 1) & (gifts[first] == NO_GIFT)
-        singles = first[is_single]
-        merging, merging_lengths = _successive(np.vstack((kinds, reached))[:, singles], circles[singles])
+        exchanged = np.full((self.size, 3), ILLEGAL, np.int32)
+        exchanged[hands[~is_roll], actions[~is_roll] - EXCHANGE_CIRCLES] = reached[~is_roll]
+        gift_probs, after_gifts = np.zeros((self.size, 3), np.float32), np.zeros((self.size, 3), np.int32)
+        gift_probs[hands[is_gift], gifts[is_gift]] = probabilities[is_gift]
+        after_gifts[hands[is_gift], gifts[is_gift]] = reached[is_gift]
+        win_probs = np.bincount(hands, probabilities * (is_roll & is_win), self.size).astype(np.float32)
 
-        first = np.concatenate((first[~is_single], singles[merging]))
-        lengths = np.concatenate((lengths[~is_single], merging_lengths))
-        merges = np.arange(len(first)) >= len(first) - len(merging)
-        rolls_on = (actions == ROLL) & (gifts == NO_GIFT) & (reached != WINS)
-        is_plain = rolls_on[first] & (lengths == self.width) & ~merges
-        plain = np.bincount(lines[first[is_plain]], minlength=self.lines)
-        by_line = np.lexsort((~is_plain, lines[first]))
-        first, lengths, merges = first[by_line], lengths[by_line], merges[by_line]
-        return Spans(
-            starts=np.searchsorted(lines[first], np.arange(self.lines + 1)),
-            actions=actions[first],
-            reached=reached[first],
-            probabilities=probabilities[first],
-            gifts=gifts[first],
-            first=circles[first],
-            lengths=lengths,
-            merges=merges,
-            plain=plain,
-            lines_reached=reached[first] // self.width,
-            shares=probabilities[first] * lengths / self.width,
-        )
+        plain = np.flatnonzero(is_roll & ~is_gift & ~is_win)
+        counts = np.bincount(hands[plain], minlength=self.size).astype(np.int32)
+        cells = hands[plain], np.arange(len(plain)) - (counts.cumsum() - counts)[hands[plain]]
+        counts += counts % 2
+        # The filling leads to the hand itself, whose values are at hand.
+        rolled = np.arange(self.size, dtype=np.int32)[:, None].repeat(counts.max(), axis=1)
+        roll_probs = np.zeros(rolled.shape, np.float32)
+        rolled[cells], roll_probs[cells] = reached[plain], probabilities[plain]
+        return HandMoves(win_probs, rolled, roll_probs, counts, gift_probs, after_gifts, exchanged)
 
-
-def _successive(kinds: Array, circles: Array) -> tuple[Array, Array]:
-    """Join the columns of `kinds` that are equal and have successive circles. Returns each run's first, and length."""
-    order = np.lexsort((circles, *kinds[::-1]))  # by kind, and within a kind by circles
-    begins = np.ones(len(order), np.bool_)
-    begins[1:] = np.diff(kinds[:, order]).any(axis=0) | (np.diff(circles[order]) != 1)
-    return order[begins], np.diff(np.flatnonzero(begins), append=len(order))
+    @cached_property
+    def links(self) -> Links:
+        starts, _, reached, probabilities, gifts = self.transitions
+        lines, goes_on = np.repeat(np.arange(self.size), np.diff(starts)) // self.width, reached != WINS
+        shape = self.lines, self.lines, 4
+        cells = np.ravel_multi_index((lines, reached // self.width, gifts - NO_GIFT), shape, mode="clip")
+        distinct, rows = np.unique(cells[goes_on], return_inverse=True)
+        lines, reached, gifts = np.unravel_index(distinct, shape)
+        shares = np.bincount(rows, probabilities[goes_on]) / self.width
+        return Links(np.searchsorted(lines, np.arange(self.lines + 1)), reached.copy(), gifts + NO_GIFT, shares)
 
 
 @lru_cache(maxsize=64)

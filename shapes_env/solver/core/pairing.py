@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +20,12 @@ from shapes_env.base.errors import InputError
 from shapes_env.base.intervals import Mean
 from shapes_env.base.progress import OnProgress
 from shapes_env.engine.outcomes import action_values
-from shapes_env.engine.playouts import affordable_games, play_games
+from shapes_env.engine.playouts import WAVE, affordable_games, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.encoding import flags_of, hands_of, masks_of
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.rule_options import Rules
-from shapes_env.rules import CIRCLE
+from shapes_env.rules import CIRCLE, GIVE
 from shapes_env.solver.core.grid import Grid
 
 TOLERANCE = 1e-6
@@ -40,6 +40,7 @@ _TREND = 20
 _MOST_TURNS = 1_500_000
 _SAMPLED = 32
 """Residuals inside the caps are small and even, so one game in this many stands for the rest."""
+_TURNS_AT_ONCE = 2048
 
 
 def converges(changes: Iterator[float], tolerance: float, on_progress: OnProgress) -> bool:
@@ -167,7 +168,7 @@ class Pairing(ABC):
     def covers(self, place: int, observations: Array) -> Array:
         """Whether all hands are within the caps, where `place` moves."""
         seats = zip(turned(self.grids, place), hands_of(observations).swapaxes(0, 1), strict=True)
-        return np.asarray(np.all([grid.covers(hands) for grid, hands in seats], axis=0))
+        return reduce(np.logical_and, (grid.covers(hands) for grid, hands in seats))
 
     def residuals(self, place: int, observations: Array, answer: Array | None = None) -> Array:
         """What a turn by `place` adds to the first player's stored reward, on average. It plays `answer`, if given."""
@@ -183,39 +184,16 @@ class Pairing(ABC):
         players = self.rules.num_players
         lineup = [self.policy_at(place) for place in range(players)]
         games = affordable_games(self.rules, lineup, int(self.effort * min(_MOST_TURNS, self._turns_to_sample)))
-        positive, negative = Mean(), Mean()
-        found = [Residuals.of(0, np.zeros((0, self.rules.observation_size), np.float32), np.zeros(0))]
-        measure = partial(self._sum_residuals, found)
-        for wave in play_games(self.rules, lineup, games, 0, measure, light=players == 2):
+        positive, negative, tally = Mean(), Mean(), _Tally(self)
+        for wave in play_games(self.rules, lineup, games, 0, tally.note, light=players == 2):
             # Where the iterations were cut short, nothing is known about a game that outlasts the playout.
             unknown = 0 if self.settled else wave.truncated
-            for mean, in_rewards in zip((positive, negative), wave.measured.T, strict=True):
+            for mean, in_rewards in zip((positive, negative), tally.sums(len(wave.seats)), strict=True):
                 mean.add((in_rewards + unknown) * self.per_reward)
         larger = max(mean.value + 3 * mean.standard_error for mean in (positive, negative))
-        beyond_caps = Residuals.joined(found)
+        beyond_caps = Residuals.joined(tally.beyond_caps)
         sizes = beyond_caps.sizes * self.per_reward / games
         return ErrorEstimate(min(self.per_reward, larger), beyond_caps._replace(sizes=sizes))
-
-    def _sum_residuals(self, beyond_caps: list[Residuals], moves: Moves, seats: Array) -> Array:
-        """`(games, 2)`: the sums of the positive residuals, and of the negative ones. It adds to `beyond_caps`."""
-        players, totals = self.rules.num_players, np.zeros((len(seats), 2))
-        if self.rules.gifts_are_chosen:  # a turn's residual includes its gift
-            moves = moves.where(np.flatnonzero(~flags_of(moves.observations).any(axis=1)))
-        for place in range(players):
-            own = moves.by((seats + place) % players)
-            if len(self.best_places) < players:
-                is_beyond = ~self.covers(place, own.observations)
-            else:  # perfect players often pass the cap on triangles, at no cost
-                is_beyond = hands_of(own.observations)[:, :, CIRCLE].max(axis=1) > self.grids[0].circles
-            is_sampled = own.games // players % _SAMPLED == 0  # a game from each seat
-            if len(counted := np.flatnonzero(is_beyond | is_sampled)) == 0:
-                continue
-            positions, is_beyond = own.observations[counted], is_beyond[counted]
-            residuals = self.residuals(place, positions) * np.where(is_beyond, 1, _SAMPLED)
-            beyond_caps.append(Residuals.of(place, positions, np.abs(residuals) * is_beyond))
-            parts = residuals.clip(min=0), (-residuals).clip(min=0)
-            totals += np.column_stack([np.bincount(own.games[counted], part, len(seats)) for part in parts])
-        return totals
 
     def action_values(self, place: int, observations: Array, masks: Array) -> Array:
         """`(n, actions, players)` rewards of the actions in `masks`, from the stored values one turn ahead."""
@@ -241,6 +219,55 @@ class Pairing(ABC):
             )
             values = self.action_values(place, observations, played > 0)
         return np.asarray(np.nansum(values[:, :, -place] * played, axis=1))
+
+
+class _Tally:
+    """The residuals in a wave of real games. Turns wait until they are enough for one large look-ahead."""
+
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing, self._sums = pairing, np.zeros((2, WAVE))
+        self._waiting: list[list[tuple[Array, Array, Array]]] = [[] for _ in pairing.grids]
+        """By place: games, their observations, and whether those are beyond the caps."""
+        self._counts = [0] * len(pairing.grids)
+        nowhere = np.zeros((0, pairing.rules.observation_size), np.float32)
+        self.beyond_caps = [Residuals.of(0, nowhere, np.zeros(0))]
+
+    def note(self, moves: Moves, seats: Array) -> Array:
+        """A `Measure`, which leaves the measuring to `sums`."""
+        pairing, players = self._pairing, len(self._waiting)
+        ahead = moves.seats - seats.take(moves.games)
+        if pairing.rules.gifts_are_chosen:  # a turn's residual includes its gift
+            ahead[moves.actions > GIVE] = players
+        for place, waiting in enumerate(self._waiting):
+            if len(rows := np.flatnonzero((ahead == place) | (ahead == place - players))) == 0:
+                continue
+            games, observations = moves.games.take(rows), moves.observations.take(rows, axis=0)
+            if len(pairing.best_places) < players:
+                is_beyond = ~pairing.covers(place, observations)
+            else:  # perfect players often pass the cap on triangles, at no cost
+                is_beyond = reduce(np.maximum, hands_of(observations)[:, :, CIRCLE].T) > pairing.grids[0].circles
+            is_sampled = games // (players * _SAMPLED) * _SAMPLED == games // players  # a game from each seat
+            if len(counted := np.flatnonzero(is_beyond | is_sampled)) > 0:
+                waiting.append((games[counted], observations.take(counted, axis=0), is_beyond[counted]))
+                self._counts[place] += len(counted)
+            if self._counts[place] >= _TURNS_AT_ONCE:
+                self._add_up(place)
+        return np.zeros(1)
+
+    def sums(self, games: int) -> Array:
+        """`(2, games)` at a wave's end: the sums of the positive residuals, and of the negative ones."""
+        for place in np.flatnonzero(self._counts).tolist():
+            self._add_up(place)
+        sums, self._sums = self._sums[:, :games], np.zeros((2, WAVE))
+        return sums
+
+    def _add_up(self, place: int) -> None:
+        games, observations, is_beyond = map(np.concatenate, zip(*self._waiting[place], strict=True))
+        self._waiting[place].clear()
+        self._counts[place] = 0
+        residuals = self._pairing.residuals(place, observations) * np.where(is_beyond, 1, _SAMPLED)
+        self.beyond_caps.append(Residuals.of(place, observations, np.abs(residuals) * is_beyond))
+        self._sums += [np.bincount(games, part.clip(min=0), WAVE) for part in (residuals, -residuals)]
 
 
 def turned(grids: tuple[Grid, ...], place: int) -> tuple[Grid, ...]:

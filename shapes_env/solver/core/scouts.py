@@ -9,11 +9,13 @@ costs of its own moves. A scout is credited with the most that this sum ever rea
 and when to stop. That hindsight is the idea of an information relaxation, and errs on the high side.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
+from shapes_env.base.progress import OnProgress
 from shapes_env.engine.outcomes import after_moves
 from shapes_env.engine.playouts import max_cycles_for
 from shapes_env.engine.throws import random_throws
@@ -58,7 +60,7 @@ class _Games(NamedTuple):
         return _Games(*(column[rows] for column in self))
 
 
-def scout(pairing: Pairing) -> Residuals:
+def scout(pairing: Pairing, on_progress: OnProgress) -> Residuals:
     """Where a response could gain over the pairing's best one, and how much win probability at most."""
     rules, rng = pairing.rules, np.random.default_rng(0)
     (own_place,) = pairing.best_places
@@ -78,9 +80,12 @@ def scout(pairing: Pairing) -> Residuals:
         games.observations[:], turn_passed = after_moves(rules, games.observations, actions, throws)
         games.places[:] = (games.places + turn_passed) % rules.num_players
         games.waits[:] -= 1
-        games = games.where(np.flatnonzero(hands_of(games.observations)[:, :, SQUARE].max(axis=1) < rules.goal))
-        if weight * len(games.places) < _LEFT_BEHIND / pairing.effort**2:
+        games = games.where(
+            np.flatnonzero(reduce(np.maximum, hands_of(games.observations)[:, :, SQUARE].T) < rules.goal)
+        )
+        if (left := weight * len(games.places)) < _LEFT_BEHIND / pairing.effort**2:
             break
+        on_progress(1 - left)
         if len(games.places) <= _SCOUTS // 2:  # the largest hands arise in rare, long games, so those are split in two
             games, weight = games.where(np.arange(len(games.places)).repeat(2)), weight / 2
     return Residuals.joined(found)

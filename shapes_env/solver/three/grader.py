@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shapes_env.base.errors import InputError
-from shapes_env.base.progress import OnProgress, progress
+from shapes_env.base.progress import OnProgress, ignore, progress
 from shapes_env.game.policies import Policy
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
-from shapes_env.solver.core.grader import Checked, Grader, grids_in_play
+from shapes_env.solver.core.grader import Checked, Grader, exploitability_in, grade_of, grids_in_play
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
-from shapes_env.solver.core.mistakes import Losses
+from shapes_env.solver.core.results import Grade
 from shapes_env.solver.three.losses import losses_of
 from shapes_env.solver.three.solution import Equilibrium
 from shapes_env.solver.three.tables import Choices, Grids, TableOfThree, tabulate
@@ -89,7 +89,7 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
             grids = Grids(*by_place)
             others = self.choices(dict(enumerate(against, start=1)), grids)
             choices = Choices.rolling(grids), *others
-            start = values = Values.new(grids) if start is None else start.on(grids)
+            start = values = (start or self._rough_response(grids, others)).on(grids, self.threads)
             settled = self._settle(values, choices, True, "Finding the best response")
             policies = TableOfThree("best response", grids, choices[0].codes), *against
             return PairingOfThree(values, choices, policies=policies, settled=settled, best_places=(0,))
@@ -97,19 +97,16 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
         held = max(self._octagons_held(each, each)[1] for each in _distinct(against))
         return self.checked(on(self._grids(self._widest.octagons, held)), on)
 
-    def start_from(self, solved: Equilibrium) -> Values:
-        return solved._values
-
-    def count_losses(
-        self, policy: Policy, solved: Equilibrium, grids: tuple[Grid, ...]
-    ) -> tuple[PairingOfThree, Losses]:
-        own = grids[1]
+    def grade(self, policy: Policy, solved: Equilibrium) -> Grade:
+        response = self.respond(policy, solved._values)  # perfect play is close to how most policies fare
+        own, found = response.pairing.grids[1], replace(exploitability_in(response), _start=None)
+        del response  # its arrays make room for the next game's
         others = own if self.caps is not None else self._grids(0, solved.caps.octagons).next
         pairing = self._play_on(
             Grids(own, others, others), (policy, solved._table, solved._table), solved._values
         ).pairing
         with progress("Counting the losses", self.shows_progress) as on_progress:
-            return pairing, losses_of(pairing, solved, self.threads, on_progress)
+            return grade_of(found, pairing, losses_of(pairing, solved, self.threads, on_progress))
 
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Choices:
         grids = Grids(*grids)
@@ -124,13 +121,21 @@ class GraderOfThree(Grader[Equilibrium, Choices]):
     def grids_reached(self, policies: tuple[Policy, Policy]) -> tuple[Grid, Grid]:
         return grids_in_play(self._widest, policies)
 
+    def _rough_response(self, grids: Grids, others: Sequence[Choices]) -> Values:
+        """With hardly any circles, and to three digits. As a first guess, it saves a third of the rounds."""
+        narrow = Grids(*(replace(grid, circles=min(grid.circles, 3)) for grid in grids))
+        choices = [Choices.rolling(narrow), *(each.on(narrow.turned(place)) for place, each in enumerate(others, 1))]
+        values = Values.new(narrow)
+        values.settle(choices, True, self.threads, ignore, 1e-3)
+        return values
+
     def _play_on(self, grids: Grids, lineup: tuple[Policy, ...], start: Values | None) -> Checked[PairingOfThree]:
         """`start` is only for games that must end."""
 
         def on(by_place: tuple[Grid, ...]) -> PairingOfThree:
             grids = Grids(*by_place)
             choices = self.choices(dict(enumerate(lineup)), grids)
-            values = Values.new(grids) if start is None else start.on(grids)
+            values = Values.new(grids) if start is None else start.on(grids, self.threads)
             settled = self._settle(values, choices, False, "Scoring")
             return PairingOfThree(values, choices, policies=lineup, settled=settled)
 

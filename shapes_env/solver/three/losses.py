@@ -18,7 +18,7 @@ from shapes_env.solver.core.pairing import MAX_ITERATIONS
 from shapes_env.solver.core.solution import win_probability
 from shapes_env.solver.core.truth import endless_games
 from shapes_env.solver.three.solution import Equilibrium
-from shapes_env.solver.three.tables import TO_LAST, TO_NEXT, Choices, decisions, hand_moves, observations_with
+from shapes_env.solver.three.tables import TO_LAST, TO_NEXT, Choices, decisions, observations_with
 from shapes_env.solver.three.values import ON_WIN, PairingOfThree, transpose
 
 _BYTES_A_POSITION = 22
@@ -37,7 +37,7 @@ def losses_of(pairing: PairingOfThree, solved: Equilibrium, threads: int, on_pro
     require_memory(rules, _BYTES_A_POSITION * graded.grids.positions)
     action_values = _ActionValues(pairing, solved, threads)
     visits = count_visits(pairing.choices, threads, on_progress)
-    best, gift_probs = action_values.best, hand_moves(mover).gift_probs
+    best, gift_probs = action_values.best, mover.moves.gift_probs
 
     def against(number: int) -> Iterator[Part]:
         rolls = visits[number] * graded.share_of(ROLL, number, None)
@@ -67,12 +67,13 @@ class _ActionValues:
 
     def __init__(self, pairing: PairingOfThree, solved: Equilibrium, threads: int) -> None:
         grids = pairing.values.grids
-        values, self.best = solved._values.on(grids), solved._table.choices.on(grids)
+        values, self.best = solved._values.on(grids, threads), solved._table.choices.on(grids)
         values.settle([self.best, *pairing.choices[1:]], True, threads, ignore)
         self._after = after = values.rewards[1]
         self._turn, self._rolled = self.best.turn, values.rewards[0].reshape(after.shape)
         always_rolls = replace(self.best, codes=self.best.codes & ~np.uint8(kernels.ACTION_BITS))
-        kernels.back_up(always_rolls.turn, False, ON_WIN, after, self._rolled, 0, len(after))
+        room = kernels.room_for_rows(after.shape[2])
+        kernels.back_up(always_rolls.turn, False, ON_WIN, after, self._rolled, room, 0, len(after))
 
     def of(self, action: int, gift: Shape | None, following: int, own: Array, lasts: Array) -> Array:
         """For some pairs of the mover's and the last player's hands. It is NaN where the action is illegal."""

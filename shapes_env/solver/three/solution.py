@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.engine.outcomes import after_choices, values_after
+from shapes_env.engine.outcomes import outcomes_of, values_after
 from shapes_env.game.encoding import flags_of, hands_of, masks_of
 from shapes_env.rule_options import Rules
 from shapes_env.solver.core import store
@@ -62,7 +62,7 @@ class Equilibrium(Solved):
         giving = np.flatnonzero(flags_of(observations).any(axis=1))
         if len(giving) > 0:
             waiting = observations[giving]
-            given = after_choices(self.rules, waiting, self.policy(waiting, masks_of(self.rules, waiting)))
+            given = outcomes_of(self.rules, waiting, self.policy(waiting, masks_of(self.rules, waiting)))
             values[giving] = values_after(self.rules, given, self._values.of_all)
         return values
 

@@ -1,7 +1,7 @@
 """The moves and the policies of three players on capped hands, as the kernels read them."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -10,16 +10,15 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import share_out
 from shapes_env.base.progress import OnProgress
-from shapes_env.engine.kernels.layout import NO_GIFT
 from shapes_env.game.encoding import HAND_SIZE, flags_of, hands_of, masks_of, observations_of
 from shapes_env.game.policies import Policy, ask, probabilities
 from shapes_env.rule_options import Rules
-from shapes_env.rules import CIRCLE, EXCHANGE_CIRCLES, GIVE, PAID_IN, ROLL, SQUARE, TRIANGLE, Shape
+from shapes_env.rules import CIRCLE, GIVE, PAID_IN, SQUARE, TRIANGLE, Shape
 from shapes_env.solver.core.grader import POSITIONS_A_CALL, for_threads
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import three as kernels
-from shapes_env.solver.core.kernels.common import CERTAIN, WINS
-from shapes_env.solver.core.kernels.three import ACTION_BITS, CHOSEN, GIFT_BIT, ILLEGAL
+from shapes_env.solver.core.kernels.common import CERTAIN, ILLEGAL
+from shapes_env.solver.core.kernels.three import ACTION_BITS, CHOSEN, GIFT_BIT
 from shapes_env.solver.core.pairing import turned
 from shapes_env.solver.core.solution import TabularPolicy
 
@@ -28,49 +27,6 @@ TO_NEXT, TO_LAST = GIVE + 1, GIVE + 2
 _SHARES_TO_LAST = {"choose": CHOSEN, "next": 0.0, "random": 0.5}
 _FEWEST_PIECES = 4
 _NO_PROBS = np.zeros((0, 0, 0, 0), np.uint16)
-
-
-class HandMoves(NamedTuple):
-    """What each move does to the mover's hand. Every array starts with that hand's number."""
-
-    win_probs: Array
-    """Of a roll."""
-    rolled: Array
-    """The hands that a roll leads to with no gift owed."""
-    roll_probs: Array
-    roll_counts: Array
-    """How many of those to read: a multiple of four, filled up with probabilities of 0."""
-    gift_probs: Array
-    """By shape."""
-    after_gifts: Array
-    exchanged: Array
-    """By the shape paid: a hand, WINS or ILLEGAL."""
-
-
-@lru_cache(maxsize=16)
-def hand_moves(grid: Grid) -> HandMoves:
-    # The size of the table decides who gets a gift, and nothing about the mover's own hand.
-    for_two = replace(grid, rules=replace(grid.rules, num_players=2))
-    starts, actions, reached, probabilities, gifts = for_two.transitions
-    hands = np.repeat(np.arange(grid.size), np.diff(starts))
-
-    exchanged = np.full((grid.size, 3), ILLEGAL)
-    exchanges = actions != ROLL
-    exchanged[hands[exchanges], actions[exchanges] - EXCHANGE_CIRCLES] = reached[exchanges]
-
-    gift_probs, after_gifts = np.zeros((grid.size, 3), np.float32), np.zeros((grid.size, 3), np.int64)
-    giving = gifts != NO_GIFT
-    np.add.at(gift_probs, (hands[giving], gifts[giving]), probabilities[giving])
-    after_gifts[hands[giving], gifts[giving]] = reached[giving]
-
-    probs = np.zeros((grid.size, grid.size + 1), np.float32)
-    plain = ~exchanges & ~giving
-    np.add.at(probs, (hands[plain], reached[plain]), probabilities[plain])
-    win_probs, probs = probs[:, WINS].copy(), probs[:, :WINS]
-    counts = 4 * np.ceil(np.count_nonzero(probs, axis=1) / 4).astype(np.int64)
-    rolled = np.argsort(probs == 0, axis=1, kind="stable")[:, : counts.max()].copy()
-    roll_probs = np.take_along_axis(probs, rolled, axis=1)
-    return HandMoves(win_probs, rolled, roll_probs, counts, gift_probs, after_gifts, exchanged)
 
 
 @lru_cache(maxsize=16)
@@ -124,7 +80,7 @@ class Choices:
     def turn(self) -> kernels.Turn:
         mover, following, last = self.grids
         given = _after_receiving(following), _after_receiving(last)
-        return kernels.Turn(hand_moves(mover), *given, _SHARES_TO_LAST[mover.rules.gift], self.codes, self.probs)
+        return kernels.Turn(mover.moves, *given, last.width, _SHARES_TO_LAST[mover.rules.gift], self.codes, self.probs)
 
     def on(self, grids: Grids) -> "Choices":
         """A copy for other grids. A hand beyond the caps plays as the capped hand does."""
@@ -234,7 +190,7 @@ def _rows_of_probs(gift: Shape | None) -> dict[int, int]:
 
 def _choosers(grid: Grid, gift: Shape | None) -> Array:
     """The hands that have this decision to make."""
-    moves = hand_moves(grid)
+    moves = grid.moves
     return np.flatnonzero((moves.exchanged != ILLEGAL).any(axis=1) if gift is None else moves.gift_probs[:, gift])
 
 

@@ -16,7 +16,7 @@ from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.truth import RARE, CappedValues, PolicyValues, narrower, octagons_needed
 from shapes_env.solver.three.grader import GraderOfThree
 from shapes_env.solver.three.losses import count_visits
-from shapes_env.solver.three.tables import Choices, Grids, decisions, hand_moves, observations_with
+from shapes_env.solver.three.tables import Choices, Grids, decisions, observations_with
 from shapes_env.solver.three.values import Values
 
 _SMALL = 5e6
@@ -100,7 +100,7 @@ def _visits(choices: Sequence[Choices], threads: int) -> Iterator[tuple[Array, A
     for number, visits in enumerate(count_visits(choices, threads, ignore, must_end=True)):
         rolls = visits * own.share_of(ROLL, number, None)
         for gift in decisions(mover.rules):
-            counts = visits if gift is None else rolls * hand_moves(mover).gift_probs[:, gift, None]
+            counts = visits if gift is None else rolls * mover.moves.gift_probs[:, gift, None]
             movers, lasts = cells = np.nonzero(counts > RARE)
             hands = mover.hands[movers], following.hands[number], last.hands[lasts]
             yield observations_with(mover.rules, gift, *hands), counts[cells].astype(np.float64)

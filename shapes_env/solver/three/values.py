@@ -4,15 +4,16 @@ That player is the *first*, and a turn's *place* counts from theirs. A round of 
 first. Each reads one array and writes another, so threads can share it in any way without changing the result.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.cores import in_threads, split_evenly
-from shapes_env.base.progress import OnProgress
+from shapes_env.base.cores import in_threads, share_out, split_evenly
+from shapes_env.base.progress import OnProgress, ignore
 from shapes_env.solver.core.kernels import three as kernels
 from shapes_env.solver.core.machine import useful_threads
 from shapes_env.solver.core.pairing import TOLERANCE, Pairing, converges
@@ -41,14 +42,17 @@ class Values:
         # Starting from zero is what makes an endless game count as an even share.
         return cls(grids, [np.zeros(grids.turned(place - 1).shape, np.float32) for place in PLACES])
 
-    def on(self, grids: Grids) -> "Values":
+    def on(self, grids: Grids, threads: int = 1) -> "Values":
         """A copy for other grids. As a start, it is only for games that must end: they have one solution."""
         hands = [own.numbers(other.hands) for own, other in zip(self.grids, grids, strict=True)]
-        rewards = [
-            array.take(hands[place], axis=0).take(hands[place - 1], axis=1).take(hands[place - 2], axis=2)
-            for place, array in enumerate(self.rewards)
-        ]
-        return replace(self, grids=grids, rewards=rewards)
+        copy = replace(self, grids=grids, rewards=Values.new(grids).rewards)
+
+        def fill(place: int) -> None:
+            for plane, hand in zip(copy.rewards[place], hands[place], strict=True):
+                self.rewards[place][hand].take(hands[place - 2], axis=1).take(hands[place - 1], 0, plane, mode="clip")
+
+        share_out(fill, PLACES, min(threads, len(PLACES)), ignore)
+        return copy
 
     @property
     def by_seat(self) -> tuple[float, ...]:
@@ -77,7 +81,13 @@ class Values:
             after, best = self.rewards[(place + 1) % 3], plays_best and place == 0
             before = room.reshape(after.shape)
             on_win = np.roll(ON_WIN, self.owner - place)
-            _in_pieces(kernels.back_up, (turns[place], best, on_win, after, before), len(after), threads)
+
+            def fill(piece: tuple[int, int]) -> None:
+                kernels.back_up(
+                    turns[place], best, on_win, after, before, kernels.room_for_rows(after.shape[2]), *piece
+                )
+
+            in_threads(fill, split_evenly(len(after), threads))
             if place == 0 and self.gamma < 1:
                 before *= np.float32(self.gamma)
             transpose(before.reshape(len(before), -1), self.rewards[place], threads)
@@ -98,7 +108,8 @@ class Values:
     ) -> bool:
         """Back up until they settle, or until it is plain that they will not. Tells whether they did."""
         largest = (float(changes.max()) for changes in self.rounds(choices, plays_best, threads))
-        return converges(largest, tolerance, on_progress)
+        # What a hand with many circles is worth takes some rounds to reach the positions that are watched.
+        return converges(islice(largest, self.grids.mover.circles // 2, None), tolerance, on_progress)
 
 
 @dataclass(frozen=True)
@@ -132,8 +143,4 @@ class PairingOfThree(Pairing):
 def transpose(matrix: Array, target: Array, threads: int) -> None:
     """Write the transpose of `matrix` into `target`, which may have any shape of that size."""
     rows = target.reshape(matrix.shape[::-1])
-    _in_pieces(kernels.transpose, (matrix, rows), len(rows), threads)
-
-
-def _in_pieces(kernel: Callable[..., None], arguments: tuple[object, ...], count: int, threads: int) -> None:
-    in_threads(lambda piece: kernel(*arguments, *piece), split_evenly(count, threads))
+    in_threads(lambda piece: kernels.transpose(matrix, rows, *piece), split_evenly(len(rows), threads))

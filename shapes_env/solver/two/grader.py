@@ -1,7 +1,8 @@
 """Grading for two players: the grids that a game needs, its values, and the losses in it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,16 +15,27 @@ from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
 from shapes_env.solver.core.costs import action_costs
-from shapes_env.solver.core.grader import CHEAP_POSITIONS, Checked, Grader, grids_in_play, unexplained
+from shapes_env.solver.core.grader import (
+    CHEAP_POSITIONS,
+    Checked,
+    Grader,
+    exploitability_in,
+    grade_of,
+    grids_in_play,
+    unexplained,
+)
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
 from shapes_env.solver.core.kernels.common import CERTAIN
 from shapes_env.solver.core.losses import Part, losses_in, sum_losses
 from shapes_env.solver.core.mistakes import Losses
+from shapes_env.solver.core.results import Grade
 from shapes_env.solver.core.solution import OPTIMAL
 from shapes_env.solver.two.fitting import fitted_caps
 from shapes_env.solver.two.iteration import count_visits, iterate
 from shapes_env.solver.two.solution import Solution, solve_for_two
 from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo, tabulate
+
+_Solve = Callable[[tuple[Grid, ...]], PairingOfTwo]
 
 _TOLERANCE = 2e-6
 
@@ -34,16 +46,13 @@ _TRIAL_GAMES = 200
 _HOPELESS = 0.2
 """A policy that surely trails `optimal` by this much is first tried on small grids."""
 
-_RARE = 1e-12
+_RARE = 1e-10
 """Positions that arise less often than this in a game are left out."""
 
 
 @dataclass(frozen=True)
 class GraderOfTwo(Grader[Solution, Array]):
     """A policy's choices are the `exchange_probs` of its `Side`."""
-
-    _reached: dict[int, tuple[Grid, Grid]] = field(default_factory=dict)
-    """By a policy's id, the grids of its game against `optimal`. Both halves of a grade need them."""
 
     # Two arrays of values, two of policies, and three more while the losses are counted.
     bytes_a_position = 32
@@ -62,63 +71,57 @@ class GraderOfTwo(Grader[Solution, Array]):
         self, policy: Policy, start: tuple[Side, Side] | None, last: Policy | None = None
     ) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
-        own_start, responder_start = start or (self._solution.side, self._solution.side)
-        gain = self._least_gain(policy) if self.rough_above == 0 else 0.0
-        first_grids: tuple[Grid, ...] = ()
-
-        def respond(grids: tuple[Grid, ...]) -> PairingOfTwo:
-            nonlocal own_start, responder_start
-            (own, other), (exchange_probs,) = grids, self.choices({0: policy}, grids)
-            sides = own_start.on(own, other, self.threads, exchange_probs), responder_start.on(other, own, self.threads)
-            own_start, responder_start = sides
-            # Far from perfect play, a hand may prove worth having only after the ordinary ones seem to have settled.
-            settled = self._settle(sides, "Finding the best response", grids != first_grids, gain)
-            policies = policy, TableOfTwo.best_of("best response", sides[1], self.threads)
-            return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
-
-        if gain >= _HOPELESS:
-            first_grids = grid, responder = self._small_grids()
-            if self.wins_nearly_all(pairing := respond(first_grids)):
+        may_be_rough = self.rough_above < CHEAP_POSITIONS
+        respond = _Responses(self, policy, start or self._perfect_play, self._least_gain(policy) if may_be_rough else 0)
+        if respond.gain >= _HOPELESS:
+            grid, responder = self._small_grids()
+            if self.wins_nearly_all(pairing := respond.first((grid, responder))):
                 found = self.checked(pairing, respond)
                 if self.wins_nearly_all(found.pairing):  # so an octagon has nothing to add
                     return found
                 grid, responder = found.pairing.grids
-        elif start and self.caps is None and own_start.grid.circles >= self._widest.circles:
-            grid, responder = own_start.grid, self._responder  # it was fitted to a similar policy
+        elif start and self.caps is None and start[0].grid.circles >= self._widest.circles:
+            grid, responder = start[0].grid, self._responder  # it was fitted to a similar policy
         else:
-            grid, responder = self._grids_against_optimal(policy)[0], self._responder
+            grid, responder = self._grids_for(policy, self._solution._table)[0], self._responder
         responder, by_octagons = self._with_octagons_if_they_pay(policy, grid, responder)
-        first_grids = grid, responder
-        found = self.checked(respond(first_grids), respond)
-        return replace(found, error=min(0.5, found.error + by_octagons))
+        return self.checked(respond.first((grid, responder)), respond).plus(by_octagons)
 
-    def start_from(self, solved: Solution) -> None:
-        """`respond` starts from perfect play unless it is given other values."""
+    def grade(self, policy: Policy, solved: Solution) -> Grade:
+        """The losses need no values. So another thread counts them while both games are checked."""
+        grid, optimal_grid = self._grids_for(policy, solved._table)
+        responder, by_octagons = self._with_octagons_if_they_pay(policy, grid, self._responder)
+        respond = _Responses(self, policy, self._perfect_play)
+        play = partial(self._play_on, policy, solved._table)
 
-    def count_losses(self, policy: Policy, solved: Solution, grids: tuple[Grid, ...]) -> tuple[PairingOfTwo, Losses]:
-        grid, responder = grids
-        _, optimal_grid = self._grids_against_optimal(policy)
-        grids = grid, responder if optimal_grid.octagons <= responder.octagons else optimal_grid
-        pairing, losses = self._with_losses(policy, solved, grids)
-        if self.caps is None and unexplained(pairing, losses) > self.allowed_error:
-            # A policy that loses anyway has the same score on any grid, but not the same mistakes.
-            reached, _ = grids_in_play(self._widest, (policy, solved._table), generous=True)
-            grids = pairing.grids[0].joined(reached), pairing.grids[1]
-            if grids != pairing.grids and self.has_room(grids):
-                pairing, losses = self._with_losses(policy, solved, grids)
-        return pairing, losses
+        def against_optimal(grids: tuple[Grid, ...]) -> tuple[Grid, ...]:
+            """On the best response's grids, the policy is not asked again."""
+            return grids if optimal_grid.octagons <= grids[1].octagons else (grids[0], optimal_grid)
 
-    def _with_losses(self, policy: Policy, solved: Solution, grids: tuple[Grid, ...]) -> tuple[PairingOfTwo, Losses]:
-        """The visits need no values, so another thread counts them while those settle and are checked."""
-        play, nothing = partial(self._play_on, policy, solved._table), np.zeros(0, np.float32)
-        (grid, other), (own_probs, other_probs) = grids, self.choices({0: policy, 1: solved._table}, grids)
-        sides = Side(grid, other, nothing, own_probs), Side(other, grid, nothing, other_probs)
-        with meanwhile(partial(count_visits, *sides), self.threads) as counted:
-            pairing = self.checked(play(grids), play).pairing
-            with progress("Counting the losses", self.shows_progress) as on_progress:
-                visits = counted(on_progress) if pairing.grids == grids else count_visits(*pairing.sides, on_progress)
-        losses_against = partial(_losses_against, pairing.sides[0], visits, solved.estimates)
-        return pairing, sum_losses(losses_against, len(visits), self.threads)
+        with closing(_LossCount(self, policy, solved)) as count:
+
+            def respond_and_count(grids: tuple[Grid, ...], solve: _Solve = respond) -> PairingOfTwo:
+                count.close()
+                pairing = solve(grids)
+                count.begin(against_optimal(grids))
+                return pairing
+
+            response = self.checked(respond_and_count((grid, responder), respond.first), respond_and_count)
+            found = replace(exploitability_in(response.plus(by_octagons)), _start=None)
+            grids = against_optimal(response.pairing.grids)
+            del response  # its arrays are the next game's first guess, and are not kept beyond that
+            pairing = self.checked(play(grids, respond.hand_over()), play).pairing
+            losses = count.result(pairing.grids)
+            if self.caps is None and unexplained(pairing, losses) > self.allowed_error:
+                # A policy that loses anyway has the same score on any grid, but not the same mistakes.
+                reached, _ = grids_in_play(self._widest, (policy, solved._table), generous=True)
+                grids = pairing.grids[0].joined(reached), pairing.grids[1]
+                if grids != pairing.grids and self.has_room(grids):
+                    del pairing
+                    count.begin(grids)
+                    pairing = self.checked(play(grids), play).pairing
+                    losses = count.result(pairing.grids)
+        return grade_of(found, pairing, losses)
 
     def tabulate(self, policy: Policy, grids: tuple[Grid, ...], on_progress: OnProgress) -> Array:
         grid, other = grids
@@ -136,20 +139,24 @@ class GraderOfTwo(Grader[Solution, Array]):
         triangles = min(caps.triangles + 2 * self.rules.prices[TRIANGLE], MAX_CAP)
         return Grid.within(self.rules, replace(caps, triangles=triangles))
 
+    @property
+    def _perfect_play(self) -> tuple[Side, Side]:
+        """As a first guess, it is close to how most policies fare."""
+        return self._solution.side, self._solution.side
+
     def _grids_for(self, policy: Policy, against: Policy) -> tuple[Grid, Grid]:
         return (self._widest, self._widest) if self.caps else grids_in_play(self._widest, (policy, against))
 
-    def _grids_against_optimal(self, policy: Policy) -> tuple[Grid, Grid]:
-        if id(policy) not in self._reached:
-            self._reached[id(policy)] = self._grids_for(policy, self._solution._table)
-        return self._reached[id(policy)]
-
-    def _play_on(self, policy: Policy, against: Policy, grids: tuple[Grid, ...]) -> PairingOfTwo:
+    def _play_on(
+        self, policy: Policy, against: Policy, grids: tuple[Grid, ...], start: tuple[Side, Side] | None = None
+    ) -> PairingOfTwo:
+        """The arrays of `start` are written to, where they fit."""
         (grid, other), (own_probs, other_probs) = grids, self.choices({0: policy, 1: against}, grids)
-        must_end = any(isinstance(each, TableOfTwo) and each.name == OPTIMAL for each in (policy, against))
-        if must_end:
-            start, threads = self._solution.side, self.threads
-            sides = start.on(grid, other, threads, own_probs), start.on(other, grid, threads, other_probs)
+        if start is not None and (start[0].grid, start[1].grid) == grids:
+            sides = replace(start[0], exchange_probs=own_probs), replace(start[1], exchange_probs=other_probs)
+        elif any(isinstance(each, TableOfTwo) and each.name == OPTIMAL for each in (policy, against)):
+            own, theirs = start or self._perfect_play  # a game against `optimal` must end
+            sides = own.on(grid, other, self.threads, own_probs), theirs.on(other, grid, self.threads, other_probs)
         else:
             sides = Side.new(grid, other, own_probs), Side.new(other, grid, other_probs)
         return PairingOfTwo(sides, policies=(policy, against), settled=self._settle(sides, "Scoring"))
@@ -211,16 +218,79 @@ class GraderOfTwo(Grader[Solution, Array]):
         return max(0.0, exploitability(responder) - exploitability(responder.with_octagons(0)))
 
 
-def _losses_against(graded: Side, visits: Array, solution: Solution, line: int) -> Iterator[Part]:
+@dataclass
+class _Responses:
+    """Best responses to one policy, on one pair of grids after another. Each starts from the values of the last."""
+
+    grader: GraderOfTwo
+    policy: Policy
+    sides: tuple[Side, Side]
+    gain: float = 0
+    """What the response is known to gain."""
+
+    def first(self, grids: tuple[Grid, ...]) -> PairingOfTwo:
+        return self._on(grids, everywhere=False)
+
+    def __call__(self, grids: tuple[Grid, ...]) -> PairingOfTwo:
+        # Far from perfect play, a hand may prove worth having only after the ordinary ones seem to have settled.
+        return self._on(grids, everywhere=True)
+
+    def hand_over(self) -> tuple[Side, Side]:
+        """The last values, which it then no longer keeps."""
+        sides, self.sides = self.sides, self.grader._perfect_play
+        return sides
+
+    def _on(self, grids: tuple[Grid, ...], everywhere: bool) -> PairingOfTwo:
+        grader, threads = self.grader, self.grader.threads
+        (own, other), (exchange_probs,) = grids, grader.choices({0: self.policy}, grids)
+        self.sides = sides = (
+            self.sides[0].on(own, other, threads, exchange_probs),
+            self.sides[1].on(other, own, threads),
+        )
+        settled = grader._settle(sides, "Finding the best response", everywhere, self.gain)
+        policies = self.policy, TableOfTwo.best_of("best response", sides[1], threads)
+        return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
+
+
+class _LossCount:
+    """A policy's losses against `optimal`, counted by another thread on the grids that seem to be the final ones."""
+
+    def __init__(self, grader: GraderOfTwo, policy: Policy, solved: Solution) -> None:
+        self._grader, self._policy, self._solved = grader, policy, solved
+        self._running = ExitStack()
+        self._results: dict[tuple[Grid, ...], Callable[[OnProgress], Losses]] = {}
+
+    def begin(self, grids: tuple[Grid, ...]) -> None:
+        self.close()
+        probs = self._grader.choices({0: self._policy, 1: self._solved._table}, grids)
+        work = partial(self._count, grids, probs)
+        self._results[grids] = self._running.enter_context(meanwhile(work, self._grader.threads))
+
+    def result(self, grids: tuple[Grid, ...]) -> Losses:
+        if grids not in self._results:
+            self.begin(grids)
+        with progress("Counting the losses", self._grader.shows_progress) as on_progress:
+            return self._results[grids](on_progress)
+
+    def close(self) -> None:
+        self._results.clear()
+        self._running.close()
+
+    def _count(self, grids: tuple[Grid, ...], probs: list[Array], on_progress: OnProgress) -> Losses:
+        visits = count_visits(grids, probs, on_progress)
+        losses_against = partial(_losses_against, grids, probs, visits, self._solved.estimates)
+        return sum_losses(losses_against, len(visits), self._grader.threads)
+
+
+def _losses_against(
+    grids: tuple[Grid, ...], probs: list[Array], visits: Array, solution: Solution, line: int
+) -> Iterator[Part]:
     """The losses against one line of the hands of `optimal`."""
-    rules, width = solution.rules, graded.other.width
-    exchange_probs = graded.exchange_probs[:, line]
-    optimal_probs = solution._table.exchange_probs(graded.grid, graded.other, line)
+    rules, (own, other), exchange_probs = solution.rules, grids, probs[0][:, line]
+    optimal_probs = solution._table.exchange_probs(own, other, line)
     (cells,) = np.nonzero((visits[line] > _RARE) & (exchange_probs != optimal_probs).any(axis=0))
-    own_hands, other_circles = np.divmod(cells, width)
-    observations = observations_of(
-        rules, graded.grid.hands[own_hands], graded.other.hands[line * width + other_circles]
-    )
+    own_hands, other_circles = np.divmod(cells, other.width)
+    observations = observations_of(rules, own.hands[own_hands], other.hands[line * other.width + other_circles])
 
     exchanges = exchange_probs[:, cells].T / CERTAIN
     played = np.column_stack((1 - exchanges.sum(axis=1), exchanges)).clip(0)

@@ -5,8 +5,10 @@ cache. Blocks go from the end of the race back to its start, and so do the tiles
 from the end to the opening: only a setback, or a move within one line, reads a value from the pass before.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -28,6 +30,11 @@ _Groups = tuple[int, int]
 
 _POSITIONS_A_TILE = 100
 """A tile costs as much as this many more positions, however few it has."""
+
+_OVER_RELAXATION = 1.08
+"""It saves a third of the passes. From about 1.2 on, overshoots grow on their way back to the opening."""
+_PATIENCE = 3
+"""In passes."""
 
 _SLOW_RATE, _SLOWEST_RATE = 0.8, 0.97
 _ITERATIONS_BETWEEN_JUMPS = 7
@@ -51,9 +58,9 @@ def iterate(
     changes = first_changes, first_changes if first is second else _no_changes(second)
     threads = useful_threads(threads, first.after.size + _POSITIONS_A_TILE * first.grid.lines * second.grid.lines)
 
-    def update(tiles: Array) -> None:
-        room = np.empty((6, first.grid.width * second.grid.width), np.float32)
-        kernels.update(players, changes, tiles, tolerance, room)
+    def update(relaxation: float, tiles: Array) -> None:
+        room = kernels.room_for_tiles(2, first.grid.width, second.grid.width)
+        kernels.update(players, changes, tiles, tolerance, relaxation, room)
 
     sides = [first] if first is second else [first, second]
     watched = np.ix_(everywhere | _is_ordinary(second.grid), everywhere | _is_ordinary(first.grid))
@@ -63,12 +70,14 @@ def iterate(
 
     def largest_changes() -> Iterator[float]:
         means: list[float] = []
+        largest: list[float] = []
         while True:
             rate, before = _steady_rate(means), changes_so_far()
             earlier = [(side, side.after.copy()) for side in sides if rate is not None]
-            _run_blocks(blocks, update, threads)
+            _run_blocks(blocks, partial(update, _relaxation(largest)), threads)
             by_tile = changes_so_far() - before
-            yield float(by_tile.max())
+            largest.append(float(by_tile.max()))
+            yield largest[-1]
             means.append(float(by_tile.mean()))
             if rate is not None:
                 while earlier:
@@ -78,6 +87,12 @@ def iterate(
                 means.clear()
 
     return converges(largest_changes(), tolerance, on_progress)
+
+
+def _relaxation(changes: list[float]) -> float:
+    """For the pass after those with these changes. Plain passes always converge, so they take over at a stall."""
+    has_stalled = any(later > earlier for earlier, later in zip(changes, changes[_PATIENCE:], strict=False))
+    return _OVER_RELAXATION if changes and not has_stalled else 1.0
 
 
 def _steady_rate(changes: list[float]) -> float | None:
@@ -97,23 +112,34 @@ def _extrapolate(side: Side, earlier: Array, rate: float) -> None:
     side.after.clip(-1, 1, out=side.after)
 
 
-def count_visits(graded: Side, optimal: Side, on_progress: OnProgress, must_end: bool = False) -> Array:
-    """How many times a game the graded side is to move in each position, with seats alternating."""
-    first, second = (Side.new(side.grid, side.other, side.exchange_probs).player for side in (graded, optimal))
-    pending = np.zeros((optimal.grid.lines, graded.grid.lines)), np.zeros((graded.grid.lines, optimal.grid.lines))
+def count_visits(
+    grids: Sequence[Grid], exchange_probs: Sequence[Array], on_progress: OnProgress, must_end: bool = False
+) -> Array:
+    """How many times a game the first of two fixed policies is to move in each position, with seats alternating."""
+    own, other = grids
+    first = Side(own, other, _padded_zeros(own, other), exchange_probs[0]).player
+    second = Side(other, own, _padded_zeros(other, own), exchange_probs[1]).player
+    pending = np.zeros((other.lines, own.lines)), np.zeros((own.lines, other.lines))
     for array in (first.after, second.after, *pending):
-        array[0, 0] = 0.5
-    tiles = np.concatenate([block.tiles for block in _blocks_of(graded.grid, optimal.grid)])[::-1].copy()
-    visits = np.zeros(first.after.shape, np.float32)
-    room = np.empty((4, graded.grid.width * optimal.grid.width), np.float32)
-    for _ in range(MAX_ITERATIONS):
-        moved = kernels.flow((first, second), pending, tiles, visits, room)
-        if moved < 1e-4:
-            return visits
-        on_progress(float(np.clip(-np.log10(moved) / 4, 0, 1)))
-    if must_end:
+        array.flat[0] = 0.5
+    tiles = np.concatenate([block.tiles for block in _blocks_of(own, other)])[::-1].copy()
+    visits, links = _padded_zeros(own, other), (own.links, other.links)
+    room = kernels.room_for_tiles(2, own.width, other.width)
+    moved: list[float] = []
+    while len(moved) < MAX_ITERATIONS:
+        moved.append(kernels.flow((first, second), links, pending, tiles, visits, _relaxation(moved), room))
+        if moved[-1] < 1e-4:
+            break
+        on_progress(float(np.clip(-np.log10(moved[-1]) / 4, 0, 1)))
+    if must_end and moved[-1] >= 1e-4:
         raise endless_games()
-    return visits
+    return visits.clip(min=0, out=visits).reshape(len(visits), -1)
+
+
+def _padded_zeros(grid: Grid, other: Grid) -> Array:
+    """In the shape of a side's values, and followed by the zeros that the last row's vector overlaps."""
+    shape = grid.array_shape(other)
+    return np.zeros(math.prod(shape) + kernels.ROW, np.float32)[: -kernels.ROW].reshape(shape)
 
 
 def rough_solution(grid: Grid, threads: int) -> Side:
@@ -133,7 +159,7 @@ def _is_ordinary(grid: Grid) -> Array:
 
 def _no_changes(side: Side) -> kernels.Changes:
     lines = side.other.lines, side.grid.lines
-    return kernels.Changes(total=np.zeros(lines), seen=np.full(lines, -np.inf))
+    return kernels.Changes(side.grid.links, total=np.zeros(lines), seen=np.full(lines, -np.inf))
 
 
 class Block(NamedTuple):
@@ -187,19 +213,21 @@ def _run_blocks(blocks: list[Block], work: Callable[[Array], None], threads: int
 
 
 def _tiles(first: Grid, second: Grid, groups: _Groups) -> Array:
-    """For each line of the second player's: that player's moves against each of the first's, then the replies."""
+    """For each pair of lines: the second player's moves, the first's, and the second's again.
+
+    A quarter of all moves stay in their line, and the repeat gives those this pass's values. It finds its inputs in the
+    processor's cache, and saves more passes than it costs.
+    """
     first_lines = np.flatnonzero(first.groups == groups[0])[::-1]
     second_lines = np.flatnonzero(second.groups == groups[1])[::-1]
-    twos, movers, ones = (each.ravel() for each in np.meshgrid(second_lines, [1, 0], first_lines, indexing="ij"))
+    twos, ones, movers = (each.ravel() for each in np.meshgrid(second_lines, first_lines, [1, 0, 1], indexing="ij"))
     return np.column_stack((movers, np.where(movers, twos, ones), np.where(movers, ones, twos)))
 
 
 def _moves(grid: Grid) -> list[set[tuple[int, int]]]:
     """For each group, the groups that a move can reach, each with the gift that it makes."""
-    spans, moves = grid.spans, [set[tuple[int, int]]() for _ in range(grid.groups[-1] + 1)]
-    goes_on = spans.reached != WINS
-    groups = np.repeat(grid.groups, np.diff(spans.starts))
-    rows = np.column_stack((groups, grid.groups[spans.lines_reached], spans.gifts))[goes_on]
+    links, moves = grid.links, [set[tuple[int, int]]() for _ in range(grid.groups[-1] + 1)]
+    rows = np.column_stack((np.repeat(grid.groups, np.diff(links.starts)), grid.groups[links.reached], links.gifts))
     for group, reached, gift in rows.tolist():
         moves[group].add((reached, gift))
     return moves

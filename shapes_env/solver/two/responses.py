@@ -53,7 +53,8 @@ def _game_of(response: TableOfTwo, told: PairingOfTwo, threads: int) -> tuple[Si
 
 def _visited(own: Side, member: Side) -> tuple[Array, Array]:
     """The response's observations, and how many times a game each arises."""
-    visits = count_visits(own, member, ignore).reshape(own.after.shape)
+    visits = count_visits((own.grid, own.other), (own.exchange_probs, member.exchange_probs), ignore)
+    visits = visits.reshape(own.after.shape)
     lines, hands, circles = np.nonzero(visits > _RARE)
     others = own.other.hands[lines * own.other.width + circles]
     return observations_of(own.grid.rules, own.grid.hands[hands], others), visits[lines, hands, circles]

@@ -129,9 +129,9 @@ def _compile_the_rest() -> None:
     side = Side.new(grid, grid)
     table = TableOfTwo.best_of(OPTIMAL, side, 1)
     max_cycles_for(rules)
-    fixed = Side.new(grid, grid, tabulate(table, grid, grid, ignore, 1))
+    exchange_probs = tabulate(table, grid, grid, ignore, 1)
     side.values_to_other(opening)
     compile_look_ahead(rules)
-    count_visits(fixed, fixed, ignore)
+    count_visits((grid, grid), (exchange_probs, exchange_probs), ignore)
     side.after.flags.writeable = False  # as in a stored solution
     side.action_values(opening)

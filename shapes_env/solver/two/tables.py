@@ -48,13 +48,12 @@ class Side:
 
     @property
     def player(self) -> kernels.Player:
-        after = self.after.reshape(self.other.lines, -1)
-        return kernels.Player(after, self.grid.spans, self.other.given, self.exchange_probs, self.other.width)
+        return kernels.Player(self.after, self.grid.moves, self.other.given, self.exchange_probs, discount=1.0)
 
     def values_to_other(self, observations: Array) -> Array:
         """The `ValueFunction` of positions in which the other player is to move."""
         cells = cells_of(observations, 1, self.grid, self.other)
-        own = self.after.reshape(-1)[cells]
+        own = self.after.take(cells)
         return np.stack((-own, own), axis=1)
 
     @property
@@ -90,12 +89,12 @@ class Side:
     def best_actions(self, threads: int) -> Array:
         """A uint8 array of this player's best action in every position."""
         actions = np.empty(self.after.shape, np.uint8)
-        player, tile = self.player, self.grid.width * self.other.width
+        player = self.player
 
         def choose(lines: Array) -> None:
-            q = np.empty((4, tile), np.float32)
+            room = np.empty(kernels.ROW, np.float32)
             for line in lines.tolist():
-                kernels.choose_best(player, line, q, actions[line].reshape(-1, tile))
+                kernels.choose_best(player, line, room, actions[line])
 
         in_threads(choose, np.array_split(np.arange(self.other.lines), threads))
         return actions
@@ -211,6 +210,8 @@ def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_prog
         hands = pieces[piece]
         observations = (own_parts[piece].reshape(len(hands), -1) + other_parts[line]).reshape(own_parts[piece].shape)
         answer = ask(policy, rules, observations, masks[piece])
+        if answer.ndim == 1:
+            answer = answer.astype(np.uint8)  # which is quicker to compare
         for action, shape in PAID_IN.items():
             if answer.ndim == 1:
                 played = (answer == action) * np.uint16(CERTAIN)

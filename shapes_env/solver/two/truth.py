@@ -34,8 +34,7 @@ class _DiscountedSide(Side):
 
     @property
     def player(self) -> Player:
-        spans = self.grid.spans
-        return super().player._replace(spans=spans._replace(probabilities=spans.probabilities * np.float32(self.gamma)))
+        return super().player._replace(discount=float(self.gamma))
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,8 @@ def _exchange_probs_on(side: Side, grid: Grid, other: Grid) -> Array:
 
 def _visits(own: Side, other: Side) -> Iterator[tuple[Array, Array]]:
     width = other.grid.width
-    for line, counts in enumerate(count_visits(own, other, ignore, must_end=True)):
+    visits = count_visits((own.grid, other.grid), (own.exchange_probs, other.exchange_probs), ignore, must_end=True)
+    for line, counts in enumerate(visits):
         cells = np.flatnonzero(counts > RARE)
         hands, circles = np.divmod(cells, width)
         observations = observations_of(own.grid.rules, own.grid.hands[hands], other.grid.hands[line * width + circles])

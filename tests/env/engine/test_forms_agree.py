@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shapes_env
 from shapes_env import Rules, rules
-from shapes_env.engine.outcomes import after_choices
+from shapes_env.engine.outcomes import outcomes_of
 from shapes_env.game.encoding import action_mask, observe
 from shapes_env.rules import SQUARE, Position, Throw
 
@@ -113,7 +113,7 @@ def test_compiled_outcomes_are_those_of_the_rules(options):
         for position in (before, *reached):
             for action in set(rules.legal_actions(table, position)) - {0}:
                 (after,) = rules.outcomes(table, position, action)
-                chosen = after_choices(table, observe(table, position, position.to_move)[None], np.array([action]))
+                chosen = outcomes_of(table, observe(table, position, position.to_move)[None], np.array([action]))
                 assert np.array_equal(chosen.observations[0], observe(table, after, after.to_move))
 
 

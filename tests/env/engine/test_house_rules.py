@@ -12,7 +12,7 @@ import shapes_env
 from shapes_env import Rules, rules
 from shapes_env.base.option_kinds import Choice, Count, Switch
 from shapes_env.engine.built_ins import BuiltIn
-from shapes_env.engine.outcomes import after_choices
+from shapes_env.engine.outcomes import outcomes_of
 from shapes_env.game.encoding import action_mask, masks_of, observe
 from shapes_env.rule_options import OPTIONS
 from shapes_env.rules import Position, Throw
@@ -76,7 +76,7 @@ def test_outcomes_and_masks_follow_any_rules(table, seed):
             assert np.flatnonzero(masks_of(table, seen)).tolist() == legal
             for action in set(legal) - {rules.ROLL}:
                 (after,) = rules.outcomes(table, position, action)
-                reached = after_choices(table, seen, np.array([action])).observations[0]
+                reached = outcomes_of(table, seen, np.array([action])).observations[0]
                 assert reached.tolist() == observe(table, after, after.to_move).tolist()
 
 

@@ -2,11 +2,10 @@
 
 from typing import Any, TypeAlias
 
-from numpy import float32
-
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import inlined
-from shapes_env.engine.kernels.layout import hand_column
+from shapes_env.engine.kernels.lanes import Lanes, above, larger, load, store, transposed
+from shapes_env.engine.kernels.layout import Int, hand_column
 from shapes_env.rules import (
     CIRCLE,
     EXCHANGE_CIRCLES,
@@ -20,9 +19,14 @@ from shapes_env.rules import (
 
 Index: TypeAlias = Any
 """A `grid.Index`."""
+HandMoves: TypeAlias = Any
+"""A `grid.HandMoves`."""
 
 WINS = -1
 """In place of a hand or a line: the goal is reached."""
+
+ILLEGAL = -2
+"""In place of the hand that an exchange leads to."""
 
 CERTAIN = 65_532
 """A probability of 1 as a uint16. Halves, thirds and quarters of it are whole numbers."""
@@ -35,12 +39,23 @@ Kernels apply it to rewards, whose scale is larger. That leaves room for roundin
 
 
 @inlined
-def best_action(q: Array, place: int) -> int:
-    """Of the rewards `q[action, place]` that tie for the best, the first in the order of `costs.best_actions`."""
-    enough = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place])) - float32(TIE)
-    action = EXCHANGE_CIRCLES if q[EXCHANGE_CIRCLES, place] >= enough else EXCHANGE_SQUARES
-    action = ROLL if q[ROLL, place] >= enough else action
-    return EXCHANGE_TRIANGLES if q[EXCHANGE_TRIANGLES, place] >= enough else action
+def best_action(roll: Lanes, for_circles: Lanes, for_triangles: Lanes, for_squares: Lanes) -> Lanes:
+    """Of the actions whose rewards tie for the best, the first in the order of `costs.best_actions`."""
+    enough = larger(larger(roll, for_circles), larger(for_triangles, for_squares)) - TIE
+    action = EXCHANGE_CIRCLES + above(enough, for_circles) * (EXCHANGE_SQUARES - EXCHANGE_CIRCLES)
+    action = ROLL + above(enough, roll) * (action - ROLL)
+    return EXCHANGE_TRIANGLES + above(enough, for_triangles) * (action - EXCHANGE_TRIANGLES)
+
+
+@inlined
+def transpose_block(source: Array, at: Int, stride: Int, target: Array, to: Int, target_stride: Int) -> None:
+    """Four rows of four numbers, from `at` in one flat matrix to `to` in another."""
+    a, b = load(source, at, 4), load(source, at + stride, 4)
+    a, b, c, d = transposed((a, b, load(source, at + 2 * stride, 4), load(source, at + 3 * stride, 4)))
+    store(target, to, a)
+    store(target, to + target_stride, b)
+    store(target, to + 2 * target_stride, c)
+    store(target, to + 3 * target_stride, d)
 
 
 @inlined

@@ -5,21 +5,27 @@ one of the next player's against all of the last's. So what belongs to a move is
 before the move and after it. `transpose` turns that into the same order for the move before.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint8, uint64
+from numpy import float32, int32, uint8, uint64
 
 from shapes_env.base.arrays import Array
-from shapes_env.engine.kernels.jit import inlined, kernel
-from shapes_env.rules import ROLL
-from shapes_env.solver.core.kernels.common import CERTAIN, TIE, WINS, Index, best_action, locate
-
-Moves: TypeAlias = Any
-"""A `three.tables.HandMoves`."""
-
-ILLEGAL = -2
-"""In place of the hand that an exchange leads to."""
+from shapes_env.engine.kernels.jit import borrowing_kernel, inlined, kernel
+from shapes_env.engine.kernels.lanes import above, filled, has_bits, load, load_padded, spliced, store
+from shapes_env.engine.kernels.layout import Int
+from shapes_env.rules import CIRCLE
+from shapes_env.solver.core.kernels.common import (
+    CERTAIN,
+    ILLEGAL,
+    TIE,
+    WINS,
+    HandMoves,
+    Index,
+    best_action,
+    locate,
+    transpose_block,
+)
 
 CHOSEN = -1.0
 """In place of the share of gifts that go to the last player."""
@@ -31,15 +37,18 @@ GIFT_BIT = 4
 # Less probability than this is dropped, before it becomes a subnormal number that slows the processor.
 _NEGLIGIBLE = 1e-15
 _BLOCK = 64
+_LANES = 32
+_CIRCLE = int(CIRCLE)
 
 
 class Turn(NamedTuple):
     """One player's turn, as the kernels see it."""
 
-    moves: Moves
+    moves: HandMoves
     next_given: Array
     """`[shape, hand]`: the next player's hand after a gift, or WINS."""
     last_given: Array
+    last_width: int
     share_to_last: float
     """Of gifts, or CHOSEN."""
     codes: Array
@@ -74,93 +83,96 @@ def _shares_exchanged(turn: Turn, following: int, hand: int, shape: int, shares:
 
 
 @inlined
-def _plain_rolls(moves: Moves, after: Array, following: int, hand: int, on_win: float, q: Array) -> None:
-    """Start the roll's row of `q` with the throws that owe no gift. Four at a time keeps four reads under way."""
-    won = float32(moves.win_probs[hand] * on_win)
-    for last in range(q.shape[1]):
-        q[ROLL, last] = won
-    reached, probs = moves.rolled, moves.roll_probs
-    for at in range(0, moves.roll_counts[hand], 4):
-        a, b, c, d = reached[hand, at], reached[hand, at + 1], reached[hand, at + 2], reached[hand, at + 3]
-        of_a, of_b, of_c, of_d = probs[hand, at], probs[hand, at + 1], probs[hand, at + 2], probs[hand, at + 3]
-        for last in range(q.shape[1]):
-            half = of_a * after[following, a, last] + of_b * after[following, b, last]
-            q[ROLL, last] += half + (of_c * after[following, c, last] + of_d * after[following, d, last])
+def _given_to_last(turn: Turn, after: Array, row: Int, shape: int, last_wins: float32, given: Array) -> None:
+    """Write the row of `after` that starts at `row`, as it is once the last player has received a card."""
+    width = turn.last_width
+    for start in range(0, after.shape[2], width):
+        reached = turn.last_given[shape, start]
+        for first in range(0, width, _LANES):
+            if reached == WINS:
+                values = filled(last_wins, _LANES)
+            else:
+                values = load_padded(after, row + reached + first, _LANES)
+                if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
+                    values = spliced(values, load_padded(after, row + start + first, _LANES), width - 1 - first)
+            store(given, shape * given.shape[1] + start + first, values)
 
 
-@inlined
-def _gift_values(turn: Turn, after: Array, following: int, kept: int, shape: int, on_win: Array, gifts: Array) -> None:
-    """The values of giving a card to the next player, and to the last."""
-    receiver = turn.next_given[shape, following]
-    next_wins, last_wins = on_win[1], on_win[2]
-    if receiver == WINS:
-        for last in range(gifts.shape[1]):
-            gifts[0, last] = next_wins
-    else:
-        for last in range(gifts.shape[1]):
-            gifts[0, last] = after[receiver, kept, last]
-    for last in range(gifts.shape[1]):
-        given = turn.last_given[shape, last]
-        gifts[1, last] = last_wins if given == WINS else after[following, kept, uint64(given)]
-
-
-@inlined
-def _choose_receivers(codes: Array, following: int, hand: int, shape: int, gifts: Array) -> None:
-    bit = uint8(GIFT_BIT << shape)
-    for last in range(gifts.shape[1]):
-        code, gain = codes[following, hand, last], gifts[1, last] - gifts[0, last]
-        codes[following, hand, last] = uint8(code | bit) if gain > float32(TIE) else uint8(code & ~bit)
-
-
-@inlined
-def _choose_actions(codes: Array, following: int, hand: int, q: Array) -> None:
-    for last in range(q.shape[1]):
-        receivers = uint8(codes[following, hand, last] & ~uint8(ACTION_BITS))
-        codes[following, hand, last] = uint8(receivers | uint8(best_action(q, last)))
-
-
-@kernel
-def back_up(turn: Turn, plays_best: bool, on_win: Array, after: Array, before: Array, start: int, stop: int) -> None:
+@borrowing_kernel
+def back_up(
+    turn: Turn, plays_best: bool, on_win: Array, after: Array, before: Array, room: Array, start: int, stop: int
+) -> None:
     """One player's rewards `before` a turn, from those `after` it, for some of the next player's hands.
 
     `on_win` is that player's reward if the mover wins, the next player or the last. With `plays_best` the rewards are
-    the mover's, and the best choices are written to `turn.codes` first.
+    the mover's, and the best choices are written to `turn.codes`. `room` is from `room_for_rows`.
     """
-    moves, size = turn.moves, after.shape[2]
-    q, gifts, shares = np.empty((4, size), np.float32), np.empty((2, size), np.float32), np.empty(size, np.float32)
+    moves, (_, hands, size) = turn.moves, after.shape
+    mixes, is_chosen = len(turn.probs) > 0, turn.share_to_last == CHOSEN
     for following in range(start, stop):
-        for hand in range(after.shape[1]):
-            _plain_rolls(moves, after, following, hand, on_win[0], q)
+        for hand in range(hands):
+            own, plane, here = uint64(hand), following * hands * size, (following * hands + hand) * size
             for shape in range(3):
-                prob = moves.gift_probs[hand, shape]
-                if prob == 0:
-                    continue
-                _gift_values(turn, after, following, moves.after_gifts[hand, shape], shape, on_win, gifts)
-                if plays_best and turn.share_to_last == CHOSEN:
-                    _choose_receivers(turn.codes, following, hand, shape, gifts)
-                _shares_to_last(turn, following, hand, shape, shares)
-                for last in range(size):
-                    q[ROLL, last] += prob * (gifts[0, last] + shares[last] * (gifts[1, last] - gifts[0, last]))
+                if moves.gift_probs[own, shape] > 0:
+                    _given_to_last(turn, after, plane + moves.after_gifts[own, shape] * size, shape, on_win[2], room)
 
-            for shape in range(3):
-                reached = moves.exchanged[hand, shape]
-                if reached >= 0:
-                    for last in range(size):
-                        q[1 + shape, last] = after[following, reached, last]
-                else:
-                    reward = on_win[0] if reached == WINS else float32(-2)
-                    for last in range(size):
-                        q[1 + shape, last] = reward
-            if plays_best:
-                _choose_actions(turn.codes, following, hand, q)
+            for last in range(0, size, _LANES):
+                roll, more = filled(moves.win_probs[own] * on_win[0], _LANES), filled(0, _LANES)
+                for pair in range(0, moves.roll_counts[own], 2):
+                    one, two, at = uint64(pair), uint64(pair + 1), plane + last
+                    roll += moves.roll_probs[own, one] * load_padded(after, at + moves.rolled[own, one] * size, _LANES)
+                    more += moves.roll_probs[own, two] * load_padded(after, at + moves.rolled[own, two] * size, _LANES)
 
-            for last in range(size):
-                before[following, hand, last] = q[ROLL, last]
-            for shape in range(3):
-                if moves.exchanged[hand, shape] != ILLEGAL:
-                    _shares_exchanged(turn, following, hand, shape, shares)
-                    for last in range(size):
-                        before[following, hand, last] += shares[last] * (q[1 + shape, last] - q[ROLL, last])
+                codes = filled(0, _LANES) if plays_best else load_padded(turn.codes, here + last, _LANES)
+                for shape in range(3):
+                    if moves.gift_probs[own, shape] == 0:
+                        continue
+                    receiver = turn.next_given[shape, following]
+                    at = (receiver * hands + moves.after_gifts[own, shape]) * size + last
+                    to_next = filled(on_win[1], _LANES) if receiver == WINS else load_padded(after, at, _LANES)
+                    gain = load(room, shape * room.shape[1] + last, _LANES) - to_next
+                    if not is_chosen:
+                        share = filled(turn.share_to_last, _LANES)
+                    elif plays_best:
+                        share = above(gain, TIE)
+                        codes += share * (GIFT_BIT << shape)
+                    elif mixes:
+                        share = load_padded(turn.probs, (3 + shape) * after.size + here + last, _LANES) * (1 / CERTAIN)
+                    else:
+                        share = has_bits(codes, GIFT_BIT << shape, GIFT_BIT << shape)
+                    more += moves.gift_probs[own, shape] * (to_next + share * gain)
+                roll += more
+
+                a, b, c = moves.exchanged[own, 0], moves.exchanged[own, 1], moves.exchanged[own, 2]
+                at, won = plane + last, on_win[0]
+                exchanged = (
+                    load_padded(after, at + a * size, _LANES) if a >= 0 else filled(won if a == WINS else -2, _LANES),
+                    load_padded(after, at + b * size, _LANES) if b >= 0 else filled(won if b == WINS else -2, _LANES),
+                    load_padded(after, at + c * size, _LANES) if c >= 0 else filled(won if c == WINS else -2, _LANES),
+                )
+                if plays_best:
+                    codes += best_action(roll, *exchanged)
+                    store(room, 4 * room.shape[1] + last, codes)
+                value = roll
+                for shape in range(3):
+                    if moves.exchanged[own, shape] == ILLEGAL:
+                        continue
+                    if mixes and not plays_best:
+                        share = load_padded(turn.probs, shape * after.size + here + last, _LANES) * (1 / CERTAIN)
+                    else:
+                        share = has_bits(codes, ACTION_BITS, 1 + shape)
+                    value += share * (exchanged[shape] - roll)
+                store(room, 3 * room.shape[1] + last, value)
+
+            for last in range(uint64(size)):
+                before[uint64(following), own, last] = room[3, last]
+            for last in range(uint64(size if plays_best else 0)):
+                turn.codes[uint64(following), own, last] = int32(room[4, last])
+
+
+def room_for_rows(size: int) -> Array:
+    """For three gifts, the values and the codes, each with what its last vector overlaps."""
+    return np.zeros((5, size + _LANES), np.float32)
 
 
 @kernel
@@ -209,15 +221,18 @@ def flow(turn: Turn, before: Array, after: Array) -> None:
                         after[following, kept, uint64(given)] += prob * rolling[last] * shares[last]
 
 
-@kernel
+@borrowing_kernel
 def transpose(source: Array, target: Array, start: int, stop: int) -> None:
     """Fill some rows of the matrix `target` from the columns of `source`, in blocks that stay in the cache."""
-    columns = target.shape[1]
-    for first_row in range(start, stop, _BLOCK):
-        for first_column in range(0, columns, _BLOCK):
-            for row in range(uint64(first_row), uint64(min(first_row + _BLOCK, stop))):
-                for column in range(uint64(first_column), uint64(min(first_column + _BLOCK, columns))):
-                    target[row, column] = source[column, row]
+    columns, stride = source.shape
+    whole_rows, whole_columns = stop - (stop - start) % 4, columns - columns % 4
+    for first in range(start, whole_rows, _BLOCK):
+        for column in range(0, whole_columns, 4):
+            for row in range(first, min(first + _BLOCK, whole_rows), 4):
+                transpose_block(source, column * stride + row, stride, target, row * columns + column, columns)
+    for row in range(start, stop):
+        for column in range(whole_columns if row < whole_rows else 0, columns):
+            target[row, column] = source[column, row]
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The kernels for two players. The module `grid` says how the arrays are laid out.
 
-`after` arrays hold the expected reward, from -1 to 1, of a player who has just moved. The work goes tile by
-tile: one line of the mover's hands against one line of the other's, flattened with the mover's hand first.
+`after` arrays hold the expected reward, from -1 to 1, of a player who has just moved. The work goes tile by tile: one
+line of the mover's hands against one line of the other's. In a tile it goes row by row: one hand against all counts of
+the other's circles, which are the lanes of a vector. Lanes past a row's end hold numbers that are never used.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -11,12 +12,27 @@ from numpy import float32, uint64
 
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import borrowing_kernel, inlined
+from shapes_env.engine.kernels.lanes import Lanes, filled, larger, load, load_padded, smaller, spliced, store, sum_of
 from shapes_env.engine.kernels.layout import Int
 from shapes_env.rules import CIRCLE, ROLL
-from shapes_env.solver.core.kernels.common import CERTAIN, WINS, Index, best_action, locate
+from shapes_env.solver.core.kernels.common import (
+    CERTAIN,
+    ILLEGAL,
+    WINS,
+    HandMoves,
+    Index,
+    best_action,
+    locate,
+    transpose_block,
+)
 
-Spans: TypeAlias = Any
-"""A `grid.Spans`."""
+Links: TypeAlias = Any
+"""A `grid.Links`."""
+
+ROW = 32
+"""The lanes of a vector. A longer row takes several."""
+
+_CIRCLE = int(CIRCLE)
 
 # Less probability than this is dropped, before it becomes a subnormal number that slows the processor.
 _NEGLIGIBLE = 1e-18
@@ -26,238 +42,217 @@ _LEFT_BEHIND = 5e-5
 
 
 class Player(NamedTuple):
-    """One side of a game, as the kernels see it. `after` and `exchange_probs` have their last two axes joined."""
+    """One side of a game, as the kernels see it."""
 
     after: Array
-    spans: Spans
+    moves: HandMoves
     given: Array
     """Where a gift takes the other player's line."""
     exchange_probs: Array
     """Empty for a player who plays best."""
-    width: int
-    """Of the other player's lines."""
+    discount: float
+    """Of all that its moves lead to."""
 
 
 class Changes(NamedTuple):
-    """What tells whether a player's tile is worth another update. Both are `[other's line, own line]`."""
+    """What tells whether a player's tile is worth another update. The last two are `[other's line, own line]`."""
 
+    links: Links
     total: Array
     """The sum, over all updates so far, of the largest change in this tile of `after`."""
     seen: Array
-    """What `_input_changes` was when the player's moves in this tile were last backed up."""
+    """The changes in the tiles that this one is computed from, weighted by probability, when it was last backed up."""
+
+
+def room_for_tiles(count: int, own_width: int, other_width: int) -> Array:
+    """With what the vectors of their last rows overlap."""
+    return np.zeros((count, (own_width + 4) * (other_width + 4) + ROW), np.float32)
 
 
 @inlined
-def _extent(spans: Spans, span: Int, width: int) -> tuple[Int, Int, Int]:
-    """Where a span starts in its tile and in the array that it leads to, and how many positions it has.
+def _action_values(mover: Player, hand: Int, other: Int, first: Int) -> tuple[Lanes, ...]:
+    """In a row, from the other's circles `first` on. Illegal actions get less than any reward."""
+    after, moves = mover.after, mover.moves
+    _, size, width = after.shape
+    row, own = other * size * width + first, uint64(hand)
+    # Two sums do not wait for each other.
+    roll, more = filled(moves.win_probs[own], ROW), filled(0, ROW)
+    for pair in range(0, moves.roll_counts[own], 2):
+        one, two = uint64(pair), uint64(pair + 1)
+        roll += moves.roll_probs[own, one] * load_padded(after, row + moves.rolled[own, one] * width, ROW)
+        more += moves.roll_probs[own, two] * load_padded(after, row + moves.rolled[own, two] * width, ROW)
+    for shape in range(3):
+        prob, line = moves.gift_probs[own, shape], mover.given[uint64(other), shape]
+        if line == WINS:
+            more -= prob
+        elif prob > 0:
+            at = (line * size + moves.after_gifts[own, shape]) * width + first
+            given = load_padded(after, at, ROW)
+            if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
+                given = spliced(load_padded(after, at + 1, ROW), given, width - 1 - first)
+            more += prob * given
+    a, b, c = moves.exchanged[own, 0], moves.exchanged[own, 1], moves.exchanged[own, 2]
+    return (
+        roll + more,
+        load_padded(after, row + a * width, ROW) if a >= 0 else filled(1 if a == WINS else -2, ROW),
+        load_padded(after, row + b * width, ROW) if b >= 0 else filled(1 if b == WINS else -2, ROW),
+        load_padded(after, row + c * width, ROW) if c >= 0 else filled(1 if c == WINS else -2, ROW),
+    )
 
-    They are unsigned, which spares numba the check for negative indices and lets the loops vectorise.
+
+@inlined
+def _transpose(source: Array, rows: Int, columns: Int, target: Array) -> None:
+    """From one tile of `room_for_tiles` to another, four rows and columns at a time.
+
+    The last four rows may spill into the start of each next row of `target`, so they go first.
     """
-    target = max(spans.reached[span], 0)
-    return uint64(spans.first[span] * width), uint64(target * width), uint64(spans.lengths[span] * width)
-
-
-@inlined
-def _add_four(mover: Player, span: Int, other: Int, q: Array) -> None:
-    """Add four plain spans in one pass, which keeps four reads from memory under way."""
-    after, line, width = mover.after, uint64(other), mover.width
-    reached, probs = mover.spans.reached, mover.spans.probabilities
-    a, b = uint64(reached[span] * width), uint64(reached[span + 1] * width)
-    c, d = uint64(reached[span + 2] * width), uint64(reached[span + 3] * width)
-    of_a, of_b, of_c, of_d = probs[span], probs[span + 1], probs[span + 2], probs[span + 3]
-    for place in range(uint64(q.shape[1])):
-        half = of_a * after[line, a + place] + of_b * after[line, b + place]
-        q[ROLL, place] += half + (of_c * after[line, c + place] + of_d * after[line, d + place])
-
-
-@inlined
-def _action_values(mover: Player, own: Int, other: Int, q: Array) -> None:
-    """Write each action's values in a tile to its row of `q`. Illegal actions get less than any reward."""
-    after, spans, width = mover.after, mover.spans, mover.width
-    for row in range(4):
-        for place in range(q.shape[1]):
-            q[row, place] = 0 if row == ROLL else -2
-    rest = spans.starts[own] + spans.plain[own] // 4 * 4
-    for span in range(spans.starts[own], rest, 4):
-        _add_four(mover, span, other, q)
-    for span in range(rest, spans.starts[own + 1]):
-        action, prob, gift = uint64(spans.actions[span]), spans.probabilities[span], spans.gifts[span]
-        here, there, count = _extent(spans, span, width)
-        line = mover.given[other, gift]
-        base = float32(0 if action == ROLL else 2)
-        if spans.reached[span] == WINS or line == WINS:
-            result = base + (prob if spans.reached[span] == WINS else -prob)
-            for place in range(count):
-                q[action, here + place] += result
-        elif gift == CIRCLE.value:
-            # The receiver moves one place along their line, except at its end.
-            for place in range(count - uint64(1)):
-                q[action, here + place] += prob * after[uint64(line), there + place + uint64(1)]
-            for end in range(width - 1, int(count), width):
-                last = uint64(end)
-                beyond = after[uint64(line), there + last + uint64(1)] if last + uint64(1) < count else float32(0)
-                q[action, here + last] += prob * (after[uint64(line), there + last] - beyond)
-        else:
-            # Hands that all reach the same hand read one row again and again. The others read on.
-            stretch = uint64(width) if spans.merges[span] else count
-            for start in range(here, here + count, stretch):
-                for place in range(stretch):
-                    q[action, uint64(start) + place] += base + prob * after[uint64(line), there + place]
-
-
-@inlined
-def _choose(mover: Player, own: Int, other: Int, q: Array, values: Array) -> None:
-    """From a tile's action values to its positions' values, by the mover's policy."""
-    tile = len(values)
-    if len(mover.exchange_probs) == 0:
-        for place in range(tile):
-            values[place] = max(max(q[0, place], q[1, place]), max(q[2, place], q[3, place]))
-        return
-    start, line = uint64(own * tile), uint64(other)
-    for place in range(tile):
-        gain = float32(0)
-        for shape in range(3):
-            played = float32(mover.exchange_probs[shape, line, start + uint64(place)])
-            gain += played * (q[1 + shape, place] - q[ROLL, place])
-        values[place] = q[ROLL, place] + gain * float32(1 / CERTAIN)
-
-
-@inlined
-def _input_changes(mover: Player, total: Array, own: Int, other: Int) -> float:
-    """The changes so far in the tiles that this one is computed from, each weighted by its probability."""
-    spans, changes = mover.spans, 0.0
-    for span in range(spans.starts[own], spans.starts[own + 1]):
-        line = mover.given[other, spans.gifts[span]]
-        if spans.reached[span] != WINS and line != WINS:
-            changes += spans.shares[span] * total[line, spans.lines_reached[span]]
-    return changes
-
-
-@inlined
-def _store(values: Array, own: Int, other: Int, waiting: Player, width: int, spare: Array, spare_bits: Array) -> float:
-    """Enter the mover's values in the waiting player's array, and return the largest change."""
-    for circles in range(width):
-        for hand in range(waiting.width):
-            spare[uint64(circles * waiting.width + hand)] = values[uint64(hand * width + circles)]
-    start, line = uint64(other * len(values)), uint64(own)
-    for place in range(len(values)):
-        new = -spare[place]
-        spare[place] = abs(new - waiting.after[line, start + uint64(place)])
-        waiting.after[line, start + uint64(place)] = new
-    # The bits of floats that are not negative sort as the floats do, and a maximum of integers vectorises.
-    largest = np.int32(0)
-    for place in range(len(values)):
-        largest = max(largest, spare_bits[place])
-    spare_bits[0] = largest
-    return float(spare[0])
+    for row in range((rows - 1) // 4 * 4, -1, -4):
+        for column in range(0, columns, 4):
+            transpose_block(source, row * columns + column, columns, target, column * rows + row, rows)
 
 
 @borrowing_kernel
 def update(
-    players: tuple[Player, Player], changes: tuple[Changes, Changes], tiles: Array, tolerance: float, room: Array
+    players: tuple[Player, Player],
+    changes: tuple[Changes, Changes],
+    tiles: Array,
+    tolerance: float,
+    relaxation: float,
+    room: Array,
 ) -> None:
     """Back up `tiles` in place and in order. A tile is a mover and two lines.
 
-    A tile is skipped until its inputs have changed by `tolerance`. `room` is six rows of one tile's length.
+    Each value moves `relaxation` times as far as its backup asks. A tile is skipped until its inputs, and what it
+    overshot by, come to `tolerance`. `room` is for two tiles.
     """
-    q, values, spare = room[:4], room[4], room[5]
+    values, spare, overshoot = room[0], room[1], float32(relaxation - 1)
     spare_bits = spare.view(np.int32)
     for tile in range(len(tiles)):
         index, own, other = tiles[tile, 0], tiles[tile, 1], tiles[tile, 2]
-        mover = players[index]
-        inputs = _input_changes(mover, changes[index].total, own, other)
-        if inputs - changes[index].seen[other, own] <= tolerance:
+        mover, waiting, (links, total, seen) = players[index], players[1 - index].after, changes[index]
+        inputs = 0.0
+        for link in range(links.starts[own], links.starts[own + 1]):
+            line = mover.given[other, links.gifts[link]]
+            if line != WINS:
+                inputs += links.shares[link] * total[line, links.reached[link]]
+        if inputs - seen[other, own] <= tolerance:
             continue
-        changes[index].seen[other, own] = inputs
-        _action_values(mover, own, other, q)
-        _choose(mover, own, other, q, values)
-        change = _store(values, own, other, players[1 - index], mover.width, spare, spare_bits)
-        changes[1 - index].total[own, other] += change
+
+        rows, (_, size, width) = waiting.shape[2], mover.after.shape
+        for circles in range(rows):
+            hand = own * rows + circles
+            for first in range(0, width, ROW):
+                q = _action_values(mover, hand, other, first)
+                if len(mover.exchange_probs) == 0:
+                    value = larger(larger(q[0], q[1]), larger(q[2], q[3]))
+                else:
+                    value = q[ROLL]
+                    for shape in range(3):
+                        if mover.moves.exchanged[uint64(hand), shape] != ILLEGAL:
+                            at = shape * mover.after.size + (other * size + hand) * width + first
+                            value += load_padded(mover.exchange_probs, at, ROW) * (
+                                (q[1 + shape] - q[ROLL]) * (1 / CERTAIN)
+                            )
+                store(values, circles * width + first, value * -mover.discount)
+
+        _transpose(values, rows, width, spare)
+        stored, start = waiting.reshape(-1), uint64((own * waiting.shape[1] + other * width) * rows)
+        for place in range(uint64(rows * width)):
+            change = spare[place] - stored[start + place]
+            stored[start + place] = smaller(larger(spare[place] + overshoot * change, -1), 1)
+            spare[place] = abs(change)
+        # The bits of floats that are not negative sort as the floats do, and a maximum of integers vectorises.
+        largest = np.int32(0)
+        for place in range(uint64(rows * width)):
+            largest = max(largest, spare_bits[place])
+        spare_bits[0] = largest
+        changes[1 - index].total[own, other] += relaxation * spare[0]
+        seen[other, own] = inputs - overshoot * spare[0]
 
 
 @borrowing_kernel
-def choose_best(mover: Player, other: int, q: Array, actions: Array) -> None:
-    """Against one line of the other's, the best action, `[own line, place]`."""
-    for own in range(len(actions)):
-        _action_values(mover, own, other, q)
-        for place in range(q.shape[1]):
-            actions[own, place] = best_action(q, place)
-
-
-@inlined
-def _take(waiting: Player, own: Int, other: Int, width: int, played: Array) -> float:
-    """Move a tile's probability from the waiting player's array to `played[ROLL]`, and return its total."""
-    start, line, total = uint64(other * played.shape[1]), uint64(own), float32(0)
-    for circles in range(width):
-        subtotal = float32(0)
-        for hand in range(waiting.width):
-            mass = waiting.after[line, start + uint64(circles * waiting.width + hand)]
-            played[ROLL, uint64(hand * width + circles)] = mass
-            subtotal += mass
-        total += subtotal
-    for place in range(played.shape[1]):
-        waiting.after[line, start + uint64(place)] = 0
-        played[ROLL, place] = played[ROLL, place] if played[ROLL, place] > _NEGLIGIBLE else float32(0)
-    return float(total)
-
-
-@inlined
-def _spread(mover: Player, own: Int, other: Int, played: Array, total: float, pending: Array) -> None:
-    """Add what each action's row of `played` leads to, to the mover's array, and roughly so to `pending`."""
-    spans, width = mover.spans, mover.width
-    for span in range(spans.starts[own], spans.starts[own + 1]):
-        action, prob, gift = uint64(spans.actions[span]), spans.probabilities[span], spans.gifts[span]
-        here, there, count = _extent(spans, span, width)
-        line = mover.given[other, gift]
-        if spans.reached[span] == WINS or line == WINS:
-            continue
-        pending[line, spans.lines_reached[span]] += spans.shares[span] * total
-        if gift == CIRCLE.value:
-            # The receiver moves one place along their line, except at its end.
-            for row in range(0, int(count), width):
-                source, target, last = here + uint64(row), there + uint64(row), uint64(width - 1)
-                for place in range(last):
-                    mover.after[uint64(line), target + place + uint64(1)] += prob * played[action, source + place]
-                mover.after[uint64(line), target + last] += prob * played[action, source + last]
-        else:
-            stretch = uint64(width) if spans.merges[span] else count
-            for start in range(here, here + count, stretch):
-                for place in range(stretch):
-                    mover.after[uint64(line), there + place] += prob * played[action, uint64(start) + place]
+def choose_best(mover: Player, other: int, room: Array, actions: Array) -> None:
+    """Against one line of the other's, the best action, `[hand, circles]`. `room` is for one vector."""
+    size, width = actions.shape
+    for hand in range(size):
+        for first in range(0, width, ROW):
+            store(room, 0, best_action(*_action_values(mover, hand, other, first)))
+            for lane in range(uint64(min(ROW, width - first))):
+                actions[hand, uint64(first) + lane] = np.int32(room[lane])
 
 
 @borrowing_kernel
 def flow(
-    players: tuple[Player, Player], pending: tuple[Array, Array], tiles: Array, visits: Array, played: Array
+    players: tuple[Player, Player],
+    links: tuple[Links, Links],
+    pending: tuple[Array, Array],
+    tiles: Array,
+    visits: Array,
+    relaxation: float,
+    room: Array,
 ) -> float:
     """The reverse of a backup: play one turn in each of `tiles`, in order, and return how much probability moved.
 
     Here a player's `after` holds the probability that they have just moved into a position, and is still to be
-    passed on. `pending` is about how much that is by tile: one that holds next to none waits for more.
-    `visits` counts what passes through the first player's positions. `played` is room for four tiles.
+    passed on. It is followed by `ROW` zeros, and so is `visits`, which counts what passes through the first player's
+    positions. `pending` is about how much waits in each tile: one that holds next to none waits for more.
+    With a `relaxation` above 1, more is passed on than waits, and the difference is owed. `room` is for two tiles.
     """
-    length, moved, least = played.shape[1], 0.0, _LEFT_BEHIND / len(tiles)
+    taken, arrived = room[0], room[1]
+    moved, least = 0.0, _LEFT_BEHIND / len(tiles)
     for tile in range(len(tiles)):
         index, own, other = tiles[tile, 0], tiles[tile, 1], tiles[tile, 2]
         if pending[1 - index][own, other] < least:
             continue
-        pending[1 - index][own, other] = 0
-        mover = players[index]
-        total = _take(players[1 - index], own, other, mover.width, played)
-        if total == 0:
-            continue
+        (after, moves, given, exchange_probs, _), waiting = players[index], players[1 - index].after
+        rows, (_, size, width) = waiting.shape[2], after.shape
+        stored, start = waiting.reshape(-1), uint64((own * waiting.shape[1] + other * width) * rows)
+        for place in range(uint64(rows * width)):
+            waits = stored[start + place] if abs(stored[start + place]) > float32(_NEGLIGIBLE) else float32(0)
+            taken[place] = float32(relaxation) * waits
+            stored[start + place] = waits - taken[place]
+        _transpose(taken, width, rows, arrived)
+
+        sums = filled(0, ROW)
+        for circles in range(rows):
+            hand = uint64(own * rows + circles)
+            for first in range(0, width, ROW):
+                row, left = other * size * width + first, width - first
+                here, mass = (
+                    row + (own * rows + circles) * width,
+                    spliced(load(arrived, circles * width + first, ROW), 0, left),
+                )
+                sums += larger(mass, 0 - mass)
+                if index == 0:
+                    store(visits, here, load(visits, here, ROW) + mass)
+                rolling = mass
+                for shape in range(3):
+                    reached = moves.exchanged[hand, shape]
+                    if reached != ILLEGAL:
+                        played = load_padded(exchange_probs, shape * after.size + here, ROW) * (1 / CERTAIN) * mass
+                        rolling -= played
+                        if reached != WINS:
+                            store(after, row + reached * width, load(after, row + reached * width, ROW) + played)
+                for outcome in range(uint64(moves.roll_counts[hand])):
+                    at = row + moves.rolled[hand, outcome] * width
+                    store(after, at, load(after, at, ROW) + moves.roll_probs[hand, outcome] * rolling)
+                for shape in range(3):
+                    prob, line = moves.gift_probs[hand, shape], given[other, shape]
+                    if prob > 0 and line != WINS:
+                        at, giving = (line * size + moves.after_gifts[hand, shape]) * width + first, prob * rolling
+                        if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
+                            store(after, at + 1, load(after, at + 1, ROW) + spliced(giving, 0, left - 1))
+                            giving = spliced(filled(0, ROW), giving, left - 1)
+                        store(after, at, load(after, at, ROW) + giving)
+
+        total = sum_of(sums)
         moved += total
-        start, line = uint64(own * length), uint64(other)
-        if index == 0:
-            for place in range(length):
-                visits[line, start + uint64(place)] += played[ROLL, place]
-        for shape in range(3):
-            for place in range(length):
-                probability = float32(mover.exchange_probs[shape, line, start + uint64(place)]) * float32(1 / CERTAIN)
-                played[1 + shape, place] = probability * played[ROLL, place]
-        for place in range(length):
-            played[ROLL, place] -= played[1, place] + played[2, place] + played[3, place]
-        _spread(mover, own, other, played, total, pending[index])
+        pending[1 - index][own, other] = total * (1 - 1 / relaxation)
+        starts, reached_lines, gifts, shares = links[index]
+        for link in range(starts[own], starts[own + 1]):
+            line = given[other, gifts[link]]
+            if line != WINS:
+                pending[index][line, reached_lines[link]] += shares[link] * total
     return moved
 
 
