@@ -32,7 +32,9 @@ class Moves(NamedTuple):
     """`(n, 4)`, for rolls: three dice, the third drawn even where it is not used, and a gift's receiver."""
 
     def where(self, rows: Array) -> Self:
-        return type(self)(*(column[rows] for column in self))
+        """`rows` are indices, or a mask."""
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return type(self)(*(column.take(rows, axis=0) for column in self))
 
     def by(self, seats: Array) -> Self:
         """The moves of one player in each game, given by their seat."""

@@ -11,6 +11,7 @@ from shapes_env.base.errors import whole_number
 from shapes_env.base.intervals import Mean, margins, score_interval
 from shapes_env.engine.playouts import Wave, play_games
 from shapes_env.engine.runner import Moves
+from shapes_env.game.encoding import hands_of
 from shapes_env.game.mixture import members_of
 from shapes_env.game.policies import Policy, probes, require_memoryless
 from shapes_env.solver.core.costs import move_costs
@@ -45,9 +46,20 @@ def games_against_optimal(
 
     def given_away(moves: Moves, seats: Array) -> Array:
         own = moves.by(seats)
-        return np.bincount(own.games, move_costs(solution, own.observations, own.actions), len(seats))
+        return np.bincount(own.games, given_away_by(solution, own), len(seats))
 
     return play_games(solution.rules, [policy, solution.policy], games, seed, given_away, light=light)
+
+
+def given_away_by(solution: Solution, moves: Moves) -> Array:
+    """The cost of each move. Within the caps those of `optimal` have none, so only the others are looked into."""
+    table, costs = solution._table, np.zeros(len(moves.actions))
+    is_free = (table._look_up(moves.observations) == moves.actions) & table.grids[0].covers(
+        hands_of(moves.observations)[:, 0]
+    )
+    rows = np.flatnonzero(~is_free)
+    costs[rows] = move_costs(solution, moves.observations[rows], moves.actions[rows])
+    return costs
 
 
 def grade_games(waves: Iterable[Wave], solution: Solution) -> QuickGrade:

@@ -4,6 +4,7 @@ BLAS repacks the weights at each call, which for layers this small takes as long
 packed once. And a row's result does not depend on which rows come with it, so neither does it on the threads.
 """
 
+import ctypes
 import math
 
 import numpy as np
@@ -20,12 +21,26 @@ TILE_ROWS, _TILE_WIDTH = 6, 2 * UNITS if has_wide_registers() else UNITS
 """The outputs that are summed at once. They take 12 registers, so that no sum has to wait for the one before."""
 
 
-def padded(width: int) -> int:
-    return math.ceil(width / UNITS) * UNITS
+def padded(width: int, multiple: int = UNITS) -> int:
+    return math.ceil(width / multiple) * multiple
+
+
+def aligned_empty(*shape: int) -> Array:
+    """Of float32. It starts at a cache line, so that no vector lies across two."""
+    size = math.prod(shape)
+    room = np.empty(size + UNITS, np.float32)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) // room.itemsize % UNITS
+    return room[start : start + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> Array:
+    zeros = aligned_empty(*shape)
+    zeros.fill(0)
+    return zeros
 
 
 def packed(weight: Array, bias: Array, inputs: int) -> Array:
-    """A layer as `dense` reads it, flat: a row for each input, the bias, and a row for the last tile to overlap.
+    """A layer for `dense`, flat: a row for each input, the bias, and a row for the last tile to overlap.
 
     Zeros fill it up to `inputs` and to whole vectors.
     """
@@ -36,26 +51,38 @@ def packed(weight: Array, bias: Array, inputs: int) -> Array:
 
 
 @inlined
-def dense(inputs: Array, rows: int, width: int, weights: Array, offset: int, outputs: Array, following: int) -> int:
-    """From `rows` of `width` inputs to as many of `following` outputs, by the packed layer at `offset` in `weights`.
+def dense(
+    inputs: Array, steps: tuple[int, int], shape: tuple[int, int, int], weights: Array, bias: Array, outputs: Array
+) -> None:
+    """`outputs = inputs @ weights + bias`, where `shape` is the number of rows, of inputs and of outputs.
 
-    The arrays are flat, with room for whole tiles. Returns where the next layer's weights start.
+    The arrays count as flat. `steps` lead from one row of `inputs` to the next, and from one column to the next.
+    Unless the outputs are whole tiles wide, the last three arrays need a vector more.
     """
+    (rows, width, following), (row_step, unit_step) = shape, steps
     # A row's last tile may spill into the start of the next row, so it goes first.
     for column in range((following - 1) // _TILE_WIDTH * _TILE_WIDTH, -1, -_TILE_WIDTH):
         for row in range(0, rows, TILE_ROWS):
-            a = b = c = d = e = f = load(weights, offset + width * following + column, _TILE_WIDTH)
+            last = rows - 1  # it stands in for those beyond it
+            own = (
+                row,
+                min(row + 1, last),
+                min(row + 2, last),
+                min(row + 3, last),
+                min(row + 4, last),
+                min(row + 5, last),
+            )
+            a = b = c = d = e = f = load(bias, column, _TILE_WIDTH)
             for unit in range(width):
-                weight, at = load(weights, offset + unit * following + column, _TILE_WIDTH), row * width + unit
-                a = a + weight * inputs[uint64(at)]
-                b = b + weight * inputs[uint64(at + width)]
-                c = c + weight * inputs[uint64(at + 2 * width)]
-                d = d + weight * inputs[uint64(at + 3 * width)]
-                e = e + weight * inputs[uint64(at + 4 * width)]
-                f = f + weight * inputs[uint64(at + 5 * width)]
-            for below, sums in enumerate((a, b, c, d, e, f)):
-                store(outputs, (row + below) * following + column, sums)
-    return offset + (width + 2) * following
+                weight, at = load(weights, unit * following + column, _TILE_WIDTH), unit * unit_step
+                a = a + weight * inputs[uint64(own[0] * row_step + at)]
+                b = b + weight * inputs[uint64(own[1] * row_step + at)]
+                c = c + weight * inputs[uint64(own[2] * row_step + at)]
+                d = d + weight * inputs[uint64(own[3] * row_step + at)]
+                e = e + weight * inputs[uint64(own[4] * row_step + at)]
+                f = f + weight * inputs[uint64(own[5] * row_step + at)]
+            for place, sums in enumerate((a, b, c, d, e, f)):
+                store(outputs, min(row + place, last) * following + column, sums)
 
 
 def packed_head(weight: Array, bias: Array, inputs: int) -> Array:

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int32, uint64
 
-from shapes_env.agents.network.dense import TILE_ROWS, UNITS, dense, head, packed, packed_head, padded
+from shapes_env.agents.network.dense import TILE_ROWS, UNITS, aligned_zeros, dense, head, packed, packed_head, padded
 from shapes_env.base.arrays import Array
 from shapes_env.base.cores import in_threads, split_evenly, usable_cores
 from shapes_env.engine.kernels.jit import borrowing_kernel, inlined, inlined_with_fma
 from shapes_env.engine.kernels.lanes import Lanes, bits_as_exponent, filled, larger, load, load_padded, smaller, store
 from shapes_env.game.encoding import hands_of
+from shapes_env.rule_options import Rules
 
 Layer = tuple[Array, Array]
 """A weight, `(outputs, inputs)`, and a bias."""
@@ -72,7 +73,7 @@ class Forward(NamedTuple):
         pieces = [slice(*piece) for piece in split_evenly(len(observations), threads)]
 
         def run(rows: slice) -> None:
-            _run(*self[:-3], observations[rows], outputs[rows], _aligned_zeros(4, self.room))
+            _run(*self[:-3], observations[rows], outputs[rows], aligned_zeros(4, self.room))
             if self.ends_in_logits:
                 _to_rewards(outputs[rows])
 
@@ -93,17 +94,24 @@ def compile_network(
     return from_lookup(measures, bounds, added, later, activation, ends_in_logits)
 
 
+def compile_forward_pass(rules: Rules) -> None:
+    """Have its kernel compiled, by running a network that does nothing."""
+    size = rules.observation_size
+    layer = np.eye(size, dtype=np.float32), np.zeros(size, np.float32)
+    compile_network(layer, (layer,), "relu")(np.zeros((1, size), np.float32), threaded=False)
+
+
 def from_lookup(
     measures: Array, bounds: Array, added: Array, later: Sequence[Layer], activation: str, ends_in_logits: bool = False
 ) -> Forward:
     """The first layer adds up the rows `bounds[m] + v` of `added`, where `v` is the value of measure `m`."""
     *hidden, (weight, bias) = later or [(np.eye(added.shape[1]), np.zeros(added.shape[1]))]
     widths = [padded(added.shape[1]), *(padded(len(layer[1])) for layer in hidden)]
-    lookup = _aligned_zeros(len(added), widths[0])
+    lookup = aligned_zeros(len(added), widths[0])
     lookup[:, : added.shape[1]] = added
     flat = [packed(*layer, inputs) for layer, inputs in zip(hidden, widths, strict=False)]
     flat.append(packed_head(weight, bias, widths[-1]))
-    weights = _aligned_zeros(sum(map(len, flat)))
+    weights = aligned_zeros(sum(map(len, flat)))
     weights[:] = np.concatenate(flat)
     spare = padded(len(measures)) - len(measures)
     return Forward(
@@ -119,14 +127,6 @@ def from_lookup(
         outputs=len(bias),
         room=_ROWS_AT_ONCE * max(*widths, *map(padded, measures.shape)) + UNITS,
     )
-
-
-def _aligned_zeros(*shape: int) -> Array:
-    """They start at a cache line, so that no vector lies across two."""
-    size = math.prod(shape)
-    room = np.zeros(size + UNITS, np.float32)
-    start = -room.ctypes.data // room.itemsize % UNITS
-    return room[start : start + size].reshape(shape)
 
 
 @lru_cache(maxsize=16)
@@ -249,7 +249,7 @@ def _run(
         rows, width = min(_ROWS_AT_ONCE, len(observations) - first), widths[0]
         for at in range(0, rows * size, UNITS):
             store(spare, at, load_padded(observations, first * size + at, UNITS))
-        dense(spare, rows, size, measures, 0, found, count)
+        dense(spare, (size, 1), (rows, size, count), measures, measures[size * count :], found)
         for column in range(0, count, UNITS):
             low, high = load(starts, column, UNITS), load(ends, column, UNITS)
             for at in range(column, rows * count, count):
@@ -270,6 +270,8 @@ def _run(
         for layer in range(1, len(widths) + 1):
             _activate(current, rows * width, activation)
             if layer < len(widths):
-                offset = dense(current, rows, width, weights, offset, spare, widths[layer])
-                current, spare, width = spare, current, widths[layer]
+                following = widths[layer]
+                bias = weights[offset + width * following :]
+                dense(current, (width, 1), (rows, width, following), weights[offset:], bias, spare)
+                current, spare, width, offset = spare, current, following, offset + (width + 2) * following
         head(current, width, weights, offset, outputs[first : first + rows])

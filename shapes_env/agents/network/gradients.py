@@ -1,14 +1,44 @@
-"""The compiled parts of a gradient step: the first layer as sums of rows, the activations, and the masked softmax."""
+"""The compiled parts of a gradient step: products of matrices, the activations, and the masked softmax.
+
+The results of products are `widened`, so that they are whole vectors wide, and so must their right factors be.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
+from shapes_env.agents.network.dense import UNITS, aligned_empty, aligned_zeros, dense, padded
 from shapes_env.agents.network.forward import RELU, SILU, exp_plus, feature_values
 from shapes_env.base.arrays import Array
 from shapes_env.engine.kernels.jit import borrowing_kernel
+from shapes_env.engine.kernels.lanes import above, load, store
+
+_LANES = 2 * UNITS
+
+
+def widened(matrix: Array) -> Array:
+    """A copy, with columns of zeros up to whole vectors."""
+    wide = aligned_zeros(len(matrix), padded(matrix.shape[1], _LANES))
+    wide[:, : matrix.shape[1]] = matrix
+    return wide
+
+
+def product(left: Array, right: Array, bias: Array | None = None, *, transposes_left: bool = False) -> Array:
+    """`left @ right + bias`, or the same of `left.T`. Columns of `left` that `right` has no rows for are left out."""
+    rows, steps = (left.shape[1], (1, left.shape[1])) if transposes_left else (len(left), (left.shape[1], 1))
+    result = aligned_empty(rows, right.shape[1])
+    bias = np.zeros(right.shape[1], np.float32) if bias is None else bias
+    _multiply(left.ravel(), steps, (rows, *right.shape), right.ravel(), bias.ravel(), result.ravel())
+    return result
+
+
+@borrowing_kernel
+def _multiply(
+    left: Array, steps: tuple[int, int], shape: tuple[int, int, int], right: Array, bias: Array, result: Array
+) -> None:
+    dense(left, steps, shape, right, bias, result)
 
 
 class Sparse(NamedTuple):
@@ -23,26 +53,32 @@ class Sparse(NamedTuple):
         return Sparse(self.columns, self.rows, self.entries, self.shape[::-1])
 
     def times(self, matrix: Array) -> Array:
-        product = np.zeros((self.shape[0], matrix.shape[1]), np.float32)
-        _add_rows(product, self.rows, self.columns, self.entries, np.ascontiguousarray(matrix))
-        return product
+        result = aligned_zeros(self.shape[0], matrix.shape[1])
+        _add_rows(result, self.rows, self.columns, self.entries, matrix)
+        return result
 
 
 def factored_features(weight: Array, bias: Array, observations: Array) -> tuple[Sparse, Sparse]:
-    """Two matrices whose product is the features, which a feature layer gives for whole counts.
+    """Two matrices whose product is the features, which a feature layer gives for whole counts, and then a 1.
 
     The first has a 1 for the value of each measure, such as a count. The second has each such value's features.
     """
     measures, bounds, by_value = _by_value(weight.tobytes(), bias.tobytes())
     found = np.minimum(measures @ observations.T + bounds[:-1], bounds[1:] - 1).T.astype(np.uint32, order="C")
-    rows = np.arange(len(found), dtype=np.uint32).repeat(len(measures))
-    return Sparse(rows, found.ravel(), np.ones(found.size, np.float32), (len(found), by_value.shape[0])), by_value
+    rows, ones = _ones_by_row(*found.shape)
+    return Sparse(rows, found.ravel(), ones, (len(found), by_value.shape[0])), by_value
+
+
+@lru_cache(maxsize=4)
+def _ones_by_row(rows: int, in_each: int) -> tuple[Array, Array]:
+    return np.arange(rows, dtype=np.uint32).repeat(in_each), np.ones(rows * in_each, np.float32)
 
 
 @lru_cache(maxsize=4)
 def _by_value(weight: bytes, bias: bytes) -> tuple[Array, Array, Sparse]:
     measures, bounds, blocks = feature_values(weight, bias)
-    matrix = np.zeros((bounds[-1], sum(len(features) for features, _ in blocks)), np.float32)
+    matrix = np.zeros((bounds[-1], sum(len(features) for features, _ in blocks) + 1), np.float32)
+    matrix[: bounds[1], -1] = 1
     for start, (features, values) in zip(bounds, blocks, strict=False):
         matrix[start : start + len(values), features] = values
     rows, columns = (places.astype(np.uint32) for places in np.nonzero(matrix))
@@ -51,29 +87,30 @@ def _by_value(weight: bytes, bias: bytes) -> tuple[Array, Array, Sparse]:
 
 @borrowing_kernel
 def _add_rows(target: Array, rows: Array, columns: Array, entries: Array, source: Array) -> None:
+    width = target.shape[1]
     for at in range(len(entries)):
-        row, column, entry = rows[at], columns[at], entries[at]
-        for unit in range(uint64(target.shape[1])):
-            target[row, unit] += entry * source[column, unit]
+        to, start, entry = int(rows[at]) * width, int(columns[at]) * width, entries[at]
+        for unit in range(0, width, _LANES):
+            store(target, to + unit, load(target, to + unit, _LANES) + entry * load(source, start + unit, _LANES))
 
 
 @borrowing_kernel
 def activate(numbers: Array, slopes: Array, activation: int) -> None:
-    """Apply the activation to flat `numbers` in place, and write its derivative at each to `slopes`."""
-    one = float32(1)
-    if activation == RELU:
-        for at in range(len(numbers)):
-            slopes[at] = one if numbers[at] > 0 else float32(0)
-            numbers[at] *= slopes[at]
-    elif activation == SILU:
-        for at in range(len(numbers)):
-            sigmoid = one / exp_plus(-numbers[at], one)
-            numbers[at] *= sigmoid
-            slopes[at] = sigmoid + numbers[at] * (one - sigmoid)
-    else:
-        for at in range(len(numbers)):
-            numbers[at] = float32(2) / exp_plus(float32(-2) * numbers[at], one) - one
-            slopes[at] = one - numbers[at] * numbers[at]
+    """Apply the activation to widened `numbers` in place, and write its derivative at each to `slopes`."""
+    for at in range(0, numbers.size, _LANES):
+        x = load(numbers, at, _LANES)
+        if activation == RELU:
+            slope = above(x, 0)
+            x = x * slope
+        elif activation == SILU:
+            sigmoid = 1 / exp_plus(x * -1, float32(1))
+            x = x * sigmoid
+            slope = sigmoid + x * (1 - sigmoid)
+        else:
+            x = 2 / exp_plus(x * -2, float32(1)) - 1
+            slope = 1 - x * x
+        store(numbers, at, x)
+        store(slopes, at, slope)
 
 
 @borrowing_kernel

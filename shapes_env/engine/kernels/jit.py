@@ -34,6 +34,14 @@ def has_run(function: Callable[..., Any]) -> bool:
     return bool(getattr(function, "signatures", True))
 
 
+def compiles(function: Any, work: Callable[[], object]) -> bool:
+    """Do `work`, and tell whether it had to compile this kernel."""
+    misses = function.stats.cache_misses if not _config.DISABLE_JIT else {}
+    before = sum(misses.values())
+    work()
+    return bool(sum(misses.values()) > before)
+
+
 def borrowing_kernel(function: Function) -> Function:
     """A kernel that makes no array and returns none, so that numba need not count references to those it is given.
 

@@ -8,14 +8,17 @@ import numpy as np
 from shapes_env.base.arrays import Array
 from shapes_env.base.helper import Helper
 from shapes_env.base.progress import ignore, progress
-from shapes_env.engine.kernels.jit import has_run
-from shapes_env.engine.outcomes import compile_look_ahead
+from shapes_env.engine.kernels.jit import compiles, has_run
+from shapes_env.engine.kernels.layout import NO_GIFT
+from shapes_env.engine.kernels.outcomes import expand
+from shapes_env.engine.outcomes import after_moves, compile_look_ahead
 from shapes_env.engine.planning import successors
 from shapes_env.engine.playouts import max_cycles_for
 from shapes_env.game.encoding import MAX_COUNT, hands_of
 from shapes_env.rule_options import Rules
+from shapes_env.rules import ROLL
 from shapes_env.solver.core import store
-from shapes_env.solver.core.grid import Caps
+from shapes_env.solver.core.grid import Caps, Grid, Transitions
 from shapes_env.solver.core.kernels import two as kernels
 from shapes_env.solver.core.machine import thread_count
 from shapes_env.solver.core.pairing import too_long
@@ -79,6 +82,11 @@ class Solution(Solved):
             np.add.at(errors, (rows[after.parents], after.actions), by_outcome)
         return np.asarray(errors.max(axis=1) <= _EXACT_WITHIN)
 
+    def _luck(self, observations: Array, throws: Array) -> Array:
+        """The roller's column of what `judge_rolls` gives for `estimates.values`, without listing any outcomes."""
+        reached, _ = after_moves(self.rules, observations, np.full(len(throws), ROLL), throws)
+        return np.asarray(self.estimates.values(reached)[:, 1] - self._action_rewards(observations)[:, ROLL])
+
     def _look_up(self, observations: Array) -> Array:
         return self.side.values_to_other(observations)
 
@@ -112,7 +120,10 @@ def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
     grid = solver_grid(rules, caps)
     may_compile = grid.size**2 >= _POSITIONS_WORTH_A_HELPER and threads > 1 and not has_run(kernels.update)
     with Helper(wanted=may_compile) as helper, progress("Solving the game") as on_progress:
+        iterations = helper.submit(_compile_the_iterations)
         helper.submit(_compile_the_rest)
+        if compiles(expand, lambda: max_cycles_for(rules)):  # so the cache is empty, and the helper is far ahead
+            iterations.wait()
         side = rough_solution(grid, threads).on(grid, grid, threads)
         if not iterate(side, side, threads, on_progress):
             raise too_long(rules)
@@ -122,13 +133,21 @@ def compute(rules: Rules, caps: Caps, threads: int) -> store.Entry:
     return store.Entry({"after": side.after, "actions": policy.codes}, {"error_estimate": error})
 
 
+def _compile_the_iterations() -> None:
+    """On a grid of one hand that never changes. Real transitions need a kernel that the caller is still compiling."""
+    grid = Grid(Rules(goal=1), 0, ((0,),))
+    starts, actions, reached, gifts = np.array([0, 1]), np.array([ROLL]), np.array([0]), np.array([NO_GIFT])
+    vars(grid)["transitions"] = Transitions(starts, actions, reached, np.ones(1, np.float32), gifts)
+    side = Side.new(grid, grid)
+    iterate(side, side, 1)
+
+
 def _compile_the_rest() -> None:
-    """At first use, what a solve and a grade need after the iterations goes into the cache while those compile."""
+    """At first use, what a solve and a grade need after the iterations goes into the cache while those run."""
     rules = Rules(goal=1)
     grid, opening = solver_grid(rules, Caps(3, 3, 0)), np.zeros((1, rules.observation_size), np.float32)
     side = Side.new(grid, grid)
     table = TableOfTwo.best_of(OPTIMAL, side, 1)
-    max_cycles_for(rules)
     exchange_probs = tabulate(table, grid, grid, ignore, 1)
     side.values_to_other(opening)
     compile_look_ahead(rules)

@@ -16,6 +16,7 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.cores import split_evenly
 from shapes_env.engine.runner import Moves
 from shapes_env.rule_options import Rules
+from shapes_env.solver.two.solution import Solution
 from shapes_training.self_play.luck import joined, luck_by_seat
 
 _ROLLS_A_PIECE = 2048
@@ -57,6 +58,9 @@ class LuckTally:
             self._judging.append(judge if self._source.asks_policies else self._threads.submit(judge).result)
 
     def _judge(self, rolls: Moves, seats: Array, seed: np.random.SeedSequence) -> Array:
+        if isinstance(solution := self._source.solution, Solution):
+            signs = np.where(rolls.seats == seats[rolls.games], 1, -1)
+            return np.bincount(rolls.games, signs * solution._luck(rolls.observations, rolls.throws), len(seats))
         sample = None if self._source.precise else np.random.default_rng(seed)
         luck = luck_by_seat(self._rules, rolls, len(seats), self._source.values, sample)
         return luck[np.arange(len(seats)), seats]

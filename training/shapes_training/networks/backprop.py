@@ -1,4 +1,4 @@
-"""The ordinary network's part of a gradient step on the CPU, by hand and partly compiled.
+"""The ordinary network's part of a gradient step on the CPU, by hand and compiled.
 
 The first layer sums a few rows of a table, as in `shapes_env.agents.network.forward`, and autograd sees one operation.
 `EverySeatPolicy.evaluate_games` is the definition, and tests hold these outputs and gradients equal to its own.
@@ -11,8 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shapes_env.agents.network.dense import aligned_empty
 from shapes_env.agents.network.forward import ACTIVATIONS
-from shapes_env.agents.network.gradients import Sparse, activate, factored_features, judge, logit_gradients
+from shapes_env.agents.network.gradients import (
+    Sparse,
+    activate,
+    factored_features,
+    judge,
+    logit_gradients,
+    product,
+    widened,
+)
+from shapes_env.base.arrays import Array
 
 Layers = Sequence[tuple[Tensor, Tensor]]
 
@@ -35,44 +45,49 @@ def evaluate_by_hand(
 
 
 class _Network:
-    """One network on one batch, whose features are `chosen @ by_value`. Autograd is off in both passes."""
+    """One network on one batch, whose features and a 1 for the bias are `chosen @ by_value`."""
 
     def __init__(self, chosen: Sparse, by_value: Sparse, layers: Layers, activation: int) -> None:
-        self._chosen, self._by_value, self._layers, self._activation = chosen, by_value, layers, activation
-        self._hidden: list[tuple[Tensor, Tensor]] = []
+        self._chosen, self._by_value, self._activation = chosen, by_value, activation
+        self._layers = [(weight.detach().numpy(), bias.detach().numpy()) for weight, bias in layers]
+        self._hidden: list[tuple[Array, Array]] = []
         """Each hidden layer's outputs, and the activation's slopes there."""
 
-    def forward(self) -> Tensor:
+    def forward(self) -> Array:
         (weight, bias), *later = self._layers
-        table = self._by_value.times(weight.numpy().T)
-        units = torch.from_numpy(self._chosen.times(table)).add_(bias)
+        units = self._chosen.times(self._by_value.times(widened(np.vstack((weight.T, bias)))))
         for weight, bias in later:
-            slopes = torch.empty_like(units)
-            activate(units.numpy().ravel(), slopes.numpy().ravel(), self._activation)
+            slopes = aligned_empty(*units.shape)
+            activate(units, slopes, self._activation)
             self._hidden.append((units, slopes))
-            units = torch.nn.functional.linear(units, weight, bias)
-        return units
+            units = product(units, widened(weight.T), widened(bias[None]))
+        return units[:, : len(bias)].copy()
 
-    def backward(self, gradient: Tensor) -> list[Tensor]:
+    def backward(self, gradient: Array) -> list[Tensor]:
         """From the outputs' gradient to those of each weight and bias, in order."""
-        found: list[Tensor] = []
-        for (weight, _), (units, slopes) in zip(self._layers[:0:-1], self._hidden[::-1], strict=True):
-            found = [gradient.t().mm(units), gradient.sum(dim=0), *found]
-            gradient = gradient.mm(weight).mul_(slopes)
-        of_table = self._chosen.transposed().times(gradient.numpy())
-        of_weight = self._by_value.transposed().times(of_table)
-        return [torch.from_numpy(of_weight.T.copy()), gradient.sum(dim=0), *found]
+        (first_weight, _), *later = self._layers
+        found: list[Array] = []
+        for (weight, _), (units, slopes) in zip(later[::-1], self._hidden[::-1], strict=True):
+            outputs, inputs = weight.shape
+            of_weight = product(gradient, units, transposes_left=True)
+            found = [of_weight[:outputs, :inputs], np.einsum("ro->o", gradient)[:outputs], *found]
+            gradient = product(gradient, widened(weight))
+            gradient *= slopes
+        of_table = self._chosen.transposed().times(gradient if later else widened(gradient))
+        of_layer = self._by_value.transposed().times(of_table)[:, : len(first_weight)]
+        found = [of_layer[:-1].T, of_layer[-1], *found]
+        return [torch.from_numpy(np.ascontiguousarray(each)) for each in found]
 
 
 class _Evaluation(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, networks: list[_Network], actions: Tensor, masks: Tensor, *_: Tensor) -> Any:
         actor, critic = context.networks = networks
-        logits, played = actor.forward().numpy(), actions.numpy()
+        logits, played = actor.forward(), actions.numpy()
         probabilities, (log_probs, entropies) = np.empty_like(logits), np.empty((2, len(logits)), np.float32)
         judge(logits, masks.numpy(), played, probabilities, log_probs, entropies)
         context.distribution = logits, played, probabilities, entropies
-        return critic.forward().view(-1), torch.from_numpy(log_probs), torch.from_numpy(entropies)
+        return torch.from_numpy(critic.forward().ravel()), torch.from_numpy(log_probs), torch.from_numpy(entropies)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -82,5 +97,5 @@ class _Evaluation(torch.autograd.Function):
         of_logits = np.empty_like(logits)
         of_played, of_spread = of_log_probs.contiguous().numpy(), of_entropies.contiguous().numpy()
         logit_gradients(logits, played, probabilities, entropies, of_played, of_spread, of_logits)
-        of_critic = critic.backward(of_values.reshape(len(of_logits), -1))
-        return None, None, None, *actor.backward(torch.from_numpy(of_logits)), *of_critic
+        of_critic = critic.backward(of_values.contiguous().numpy().reshape(len(of_logits), -1))
+        return None, None, None, *actor.backward(of_logits), *of_critic

@@ -24,9 +24,8 @@ _WIDEST = 512
 class Soap(torch.optim.Optimizer):
     """All its state is flat tensors, so a checkpoint holds it without pickle."""
 
-    # Torch wraps these to keep its compiler out of them, and imports that compiler to do so, which takes over a second.
+    # Torch wraps this to keep its compiler out of it, and imports that compiler to do so, which takes over a second.
     add_param_group = inspect.unwrap(torch.optim.Optimizer.add_param_group)
-    zero_grad = inspect.unwrap(torch.optim.Optimizer.zero_grad)
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, {"lr": lr})
@@ -41,13 +40,21 @@ class Soap(torch.optim.Optimizer):
             if "mean" in own:
                 own["turned_mean"] = _turned(own.pop("mean"), own)
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Torch's own is wrapped likewise, and takes longer over its profiler than over this."""
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None if set_to_none or parameter.grad is None else torch.zeros_like(parameter)
+
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for index, group in enumerate(self.param_groups):
             learning = [parameter for parameter in group["params"] if parameter.grad is not None]
+            if index in self._batches and self._batches[index].ids == list(map(id, learning)):
+                self._batches[index].update(group["lr"])
+                continue
             if begun := [parameter for parameter in learning if self.state[parameter]]:
-                if index not in self._batches or self._batches[index].ids != list(map(id, begun)):
-                    self._batches[index] = _Batch(begun, [self.state[parameter] for parameter in begun])
+                self._batches[index] = _Batch(begun, [self.state[parameter] for parameter in begun])
                 self._batches[index].update(group["lr"])
             for parameter in learning:
                 if not self.state[parameter]:

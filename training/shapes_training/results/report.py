@@ -1,7 +1,6 @@
 """Self-contained pages: the report of one run, and a comparison of several learners."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +8,13 @@ from shapes_env import __version__, exact
 from shapes_env.base.display import interval_text, render
 from shapes_env.base.errors import InputError
 from shapes_env.base.files import write_atomically
-from shapes_env.game.messages import COMPILED, action_name
+from shapes_env.game.messages import action_name
 from shapes_env.game.policies import Policy
 from shapes_env.rendering.text import rules_text
 from shapes_env.rule_options import Rules
 from shapes_env.solver.solving import solvability
 from shapes_training.config.settings import Config
-from shapes_training.evaluation.matches import Match, evaluate, matches_table
+from shapes_training.evaluation.matches import Match, matches_table
 from shapes_training.results.charts import (
     COLOURS,
     COSTLY,
@@ -29,6 +28,7 @@ from shapes_training.results.charts import (
 from shapes_training.results.comparison import Comparison
 from shapes_training.results.histories import EXPLOITABILITY, Group, flat, history_of, used_settings
 from shapes_training.results.learning_curves import CLOCKS, landmarks_for, learning_figure, learning_notes
+from shapes_training.results.report_matches import report_games, report_matches
 from shapes_training.results.run_folder import Row, Run
 from shapes_training.results.sampled_grade import SampledGrade, sampled_grade
 
@@ -36,9 +36,6 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _FORMAT = b'<!doctype html><html lang="en" data-format="shapes-report">'
 """How `page.html` begins."""
 
-_MOST_GAMES = 6000
-_MOST_ADJUSTED_GAMES = 2000
-"""Taking out the luck makes a game both slower and more telling."""
 _GRADING_FACTOR = 10
 """A good agent's costliest mistakes arise once in 10,000 games, so the grade has this many times a match's games."""
 _MAPS_IN_A_CHART = 3
@@ -59,21 +56,18 @@ class _Tile(NamedTuple):
     """What to hold the figure against."""
 
 
-def write_report(run: Run, path: Path, *, may_solve: bool = False) -> None:
+def write_report(run: Run, path: Path, *, may_solve: bool = False, matches: dict[str, Match] | None = None) -> None:
     """Measure the run's agent in a few seconds of games, and write the page.
 
-    The game is solved only if the run itself did so, or if `may_solve` is set and solving is quick.
+    The game is solved only if the run itself did so, or if `may_solve` is set and solving is quick. The `matches` may
+    have been played already.
     """
     history, config, agent = history_of(run), run.config, run.agent
     rules, name = config.game.rules, run.path.resolve().name
     solved = config.has_quick_grade or (may_solve and rules.num_players == 2 and solvability(rules).is_quick)
-    games = max(2, min(config.monitor.games, _MOST_GAMES))
-    match_games = min(games, _MOST_ADJUSTED_GAMES) if solved else games
-    settings = {"luck_adjustment": solved, **config.game.match_options}
-    opponents = [*COMPILED, "heuristic"]  # the grade gives the score against optimal, and far more precisely
-    matches = {other: replace(evaluate(agent, other, match_games, **settings), agent=name) for other in opponents}
+    matches = matches or report_matches(run, solved)
     solution = exact.solve(**rules.as_dict()) if solved else None
-    grading = None if solution is None else sampled_grade(agent, solution, _GRADING_FACTOR * games)
+    grading = None if solution is None else sampled_grade(agent, solution, _GRADING_FACTOR * report_games(run))
     _write_page(
         path,
         "report.html",

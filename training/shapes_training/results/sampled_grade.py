@@ -9,9 +9,9 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.display import Block, Displayed
 from shapes_env.engine.playouts import play_games
 from shapes_env.engine.runner import Moves
-from shapes_env.exact.quick import grade_games
+from shapes_env.exact.quick import given_away_by, grade_games
 from shapes_env.game.policies import Policy
-from shapes_env.solver.core.costs import action_costs, mistake_kind, move_costs
+from shapes_env.solver.core.costs import action_costs, mistake_kind
 from shapes_env.solver.core.kernels.common import TIE
 from shapes_env.solver.core.losses import losses_from, losses_in
 from shapes_env.solver.core.mistakes import POSITIONS_SHOWN, UNIT, kinds_table, mistakes_table
@@ -76,7 +76,7 @@ def _play(agent: Policy, solution: exact.Solution, games: int) -> tuple[exact.Qu
 
     def given_away(moves: Moves, seats: Array) -> Array:
         own = moves.by(seats)
-        costs = move_costs(solution, own.observations, own.actions)
+        costs = given_away_by(solution, own)
         wrong = own.where(costs > TIE)
         # An observation is eight counts up to 255. As one number it sorts far faster than as a row.
         positions.append(np.ascontiguousarray(wrong.observations, np.uint8).view(np.uint64).ravel())

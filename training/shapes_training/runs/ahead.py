@@ -18,10 +18,19 @@ def start_helper(config: Config, hooks: Sequence[object]) -> Helper:
 
 
 def compile_ahead(helper: Helper, rules: Rules) -> Job[None]:
-    """At first use the helper compiles into the cache while the run imports torch. The job is the largest kernel's."""
-    games = helper.submit(_play_a_game, rules)
-    helper.submit(_judge_a_roll, rules)
-    return games
+    """At first use the helper compiles the largest kernel into the cache, while the run imports torch."""
+    return helper.submit(_play_a_game, rules)
+
+
+def wait_for(compiling: Job[None], rules: Rules) -> None:
+    """If that is not done yet, the run compiles its other kernels meanwhile."""
+    from shapes_env.agents.network.forward import compile_forward_pass
+    from shapes_env.engine.outcomes import compile_look_ahead
+
+    for compile_one in (compile_look_ahead, compile_forward_pass):
+        if compiling.is_under_way:
+            compile_one(rules)
+    compiling.wait()
 
 
 def solve_ahead(helper: Helper, rules: Rules) -> None:
@@ -43,12 +52,6 @@ def _play_a_game(rules: Rules) -> None:
     from shapes_env.engine.playouts import play_games
 
     list(play_games(rules, [BuiltIn("trader", rules)] * rules.num_players, 1, seed=0, max_cycles=1))
-
-
-def _judge_a_roll(rules: Rules) -> None:
-    from shapes_env.engine.outcomes import compile_look_ahead
-
-    compile_look_ahead(rules)
 
 
 def _solve(rules: Rules) -> None:

@@ -25,7 +25,7 @@ from shapes_training.results.run_folder import (
     write_about,
     write_config,
 )
-from shapes_training.runs.ahead import compile_ahead, import_the_report, start_helper
+from shapes_training.runs.ahead import compile_ahead, import_the_report, start_helper, wait_for
 from shapes_training.runs.opponents import load_agents
 from shapes_training.runs.stopping import resumable
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from stable_baselines3.common.type_aliases import MaybeCallback
 
     from shapes_env.agents.network import Agent
+    from shapes_training.evaluation.matches import Match
     from shapes_training.runs.hooks import Hooks
     from shapes_training.runs.session import Session
 
@@ -164,7 +165,7 @@ def checked_session(config: Config, run: Run, helper: Helper | None = None) -> "
     with collection_paused():
         from shapes_training.runs.session import Session  # torch loads only once the input has proved sound
 
-    compiling.wait()
+    wait_for(compiling, config.game.rules)
     return Session(config, run, agents, initial_agent, helper)
 
 
@@ -180,18 +181,23 @@ def _finishing(session: "Session", progress: bool, hooks: "Hooks", helper: Helpe
         if session.config.report:
             import_the_report(helper)
         session.learn(progress, hooks)
-        wants_report = session.config.report and not hooks.stopped
-        report = helper.submit(write_run_report, session.run) if wants_report else None
+        report = None
+        if session.config.report and not hooks.stopped:
+            from shapes_training.results.report_matches import report_matches
+
+            # Only games against `random` read the half of the solution with octagons, so one process plays them all.
+            matches = report_matches(session.run, session.config.has_quick_grade)
+            report = helper.submit(write_run_report, session.run, matches)
         yield
         if report is not None:
             report.result()
 
 
-def write_run_report(run: Run) -> None:
+def write_run_report(run: Run, matches: "dict[str, Match] | None" = None) -> None:
     """Another page in the report's place stays, and does not fail a run whose training is done."""
     from shapes_training.results.report import is_report, write_report  # matplotlib loads only when needed
 
     if run.report_file.exists() and not is_report(run.report_file):
         warnings.warn(f"{run.report_file} is not a report, so it stays and none is written.", stacklevel=1)
     else:
-        write_report(run, run.report_file)
+        write_report(run, run.report_file, matches=matches)
