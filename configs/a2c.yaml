@@ -6,5 +6,6 @@ ppo:
   n_envs: 256
   batch_size: 2048
   n_epochs: 1
+  gae_lambda: 0.9
   normalize_advantage: false
   ent_coef: {start: 0.01, end: 0.0002}

@@ -10,6 +10,7 @@ network:
 
 ppo:
   optimizer: adam
+  gae_lambda: 0.9
   clip_range: 0.2
   learning_rate: {start: 3e-3, end: 1e-5}
   ent_coef: {start: 0.15, end: 0.01}

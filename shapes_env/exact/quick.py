@@ -54,10 +54,8 @@ def games_against_optimal(
 def given_away_by(solution: Solution, moves: Moves) -> Array:
     """The cost of each move. Within the caps those of `optimal` have none, so only the others are looked into."""
     table, costs = solution._table, np.zeros(len(moves.actions))
-    is_free = (table._look_up(moves.observations) == moves.actions) & table.grids[0].covers(
-        hands_of(moves.observations)[:, 0]
-    )
-    rows = np.flatnonzero(~is_free)
+    is_covered = table.grids[0].covers(hands_of(moves.observations)[:, 0])
+    rows = np.flatnonzero((table._look_up(moves.observations) != moves.actions) | ~is_covered)
     costs[rows] = move_costs(solution, moves.observations[rows], moves.actions[rows])
     return costs
 

@@ -63,15 +63,8 @@ def dense(
     # A row's last tile may spill into the start of the next row, so it goes first.
     for column in range((following - 1) // _TILE_WIDTH * _TILE_WIDTH, -1, -_TILE_WIDTH):
         for row in range(0, rows, TILE_ROWS):
-            last = rows - 1  # it stands in for those beyond it
-            own = (
-                row,
-                min(row + 1, last),
-                min(row + 2, last),
-                min(row + 3, last),
-                min(row + 4, last),
-                min(row + 5, last),
-            )
+            end = rows - 1  # the last row stands in for those beyond it
+            own = row, min(row + 1, end), min(row + 2, end), min(row + 3, end), min(row + 4, end), min(row + 5, end)
             a = b = c = d = e = f = load(bias, column, _TILE_WIDTH)
             for unit in range(width):
                 weight, at = load(weights, unit * following + column, _TILE_WIDTH), unit * unit_step
@@ -82,7 +75,7 @@ def dense(
                 e = e + weight * inputs[uint64(own[4] * row_step + at)]
                 f = f + weight * inputs[uint64(own[5] * row_step + at)]
             for place, sums in enumerate((a, b, c, d, e, f)):
-                store(outputs, min(row + place, last) * following + column, sums)
+                store(outputs, min(row + place, end) * following + column, sums)
 
 
 def packed_head(weight: Array, bias: Array, inputs: int) -> Array:

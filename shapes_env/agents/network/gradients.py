@@ -30,7 +30,7 @@ def product(left: Array, right: Array, bias: Array | None = None, *, transposes_
     rows, steps = (left.shape[1], (1, left.shape[1])) if transposes_left else (len(left), (left.shape[1], 1))
     result = aligned_empty(rows, right.shape[1])
     bias = np.zeros(right.shape[1], np.float32) if bias is None else bias
-    _multiply(left.ravel(), steps, (rows, *right.shape), right.ravel(), bias.ravel(), result.ravel())
+    _multiply(left.ravel(), steps, (rows, len(right), right.shape[1]), right.ravel(), bias.ravel(), result.ravel())
     return result
 
 

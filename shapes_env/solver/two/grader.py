@@ -30,6 +30,7 @@ from shapes_env.solver.core.losses import Part, losses_in, sum_losses
 from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.core.results import Grade
 from shapes_env.solver.core.solution import OPTIMAL
+from shapes_env.solver.core.widening import positions
 from shapes_env.solver.two.fitting import fitted_caps
 from shapes_env.solver.two.iteration import count_visits, iterate
 from shapes_env.solver.two.solution import Solution, solve_for_two
@@ -71,7 +72,7 @@ class GraderOfTwo(Grader[Solution, Array]):
         self, policy: Policy, start: tuple[Side, Side] | None, last: Policy | None = None
     ) -> Checked[PairingOfTwo]:
         """The policy is first here, and the best response second."""
-        may_be_rough = self.rough_above < CHEAP_POSITIONS
+        may_be_rough = positions(self._small_grids()) > self.rough_above
         respond = _Responses(self, policy, start or self._perfect_play, self._least_gain(policy) if may_be_rough else 0)
         if respond.gain >= _HOPELESS:
             grid, responder = self._small_grids()

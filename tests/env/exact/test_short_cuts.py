@@ -5,12 +5,20 @@ import threading
 import numpy as np
 import pytest
 
+from benchmarks.plain_solver import plain_values
 from shapes_agents import load
-from shapes_env import exact
-from shapes_env.game.encoding import hands_of
-from shapes_env.game.policies import probes
+from shapes_env import Rules, exact
+from shapes_env.engine.outcomes import judge_rolls
+from shapes_env.engine.runner import Moves
+from shapes_env.engine.throws import random_throws
+from shapes_env.exact.quick import given_away_by
+from shapes_env.game.encoding import hands_of, masks_of, observations_of
+from shapes_env.game.policies import draw, probes
 from shapes_env.rules import EXCHANGE_SQUARES, ROLL
+from shapes_env.solver.core.costs import move_costs
 from shapes_env.solver.core.pairing import converges
+from shapes_env.solver.three.grader import GraderOfThree
+from shapes_env.solver.three.values import Values
 from shapes_env.solver.two import grader as two_players
 from shapes_env.solver.two import iteration
 from shapes_training import evaluate
@@ -87,8 +95,9 @@ def test_a_callers_policy_is_asked_from_the_callers_thread_only():
     assert threads == {threading.get_ident()}
 
 
-def test_extrapolation_settles_a_slow_game_in_half_the_iterations(monkeypatch):
-    """Against itself a policy scores exactly one half."""
+@pytest.fixture
+def counts(monkeypatch):
+    """The passes that each two-player iteration took."""
     counts = []
 
     def counted(changes, tolerance, _):
@@ -98,6 +107,78 @@ def test_extrapolation_settles_a_slow_game_in_half_the_iterations(monkeypatch):
         return settled
 
     monkeypatch.setattr(iteration, "converges", counted)
+    return counts
+
+
+@pytest.mark.parametrize("relaxation", [1.0, 1.6])
+def test_over_relaxation_saves_passes_and_plain_ones_take_over_where_it_diverges(relaxation, counts, monkeypatch):
+    def grade():
+        counts.clear()
+        return exact.grade("trader", caps=exact.Caps(6, 6, 0), goal=5), sum(counts)
+
+    exact.solve(goal=5)
+    usual, usual_passes = grade()
+    monkeypatch.setattr(iteration, "_OVER_RELAXATION", relaxation)
+    other, other_passes = grade()
+    assert usual_passes < 0.85 * other_passes
+    assert other.exploitability == pytest.approx(usual.exploitability, abs=1e-5)
+    assert other.score_vs_optimal == pytest.approx(usual.score_vs_optimal, abs=1e-5)
+    assert other.losses.total == pytest.approx(usual.losses.total, abs=1e-5)
+
+
+def test_rows_that_take_several_vectors_give_the_values_of_the_plain_solver():
+    caps = exact.Caps(37, 3, 0)
+    plain, solution = plain_values(Rules(goal=2), caps, 1e-6), exact.solve(goal=2, caps=caps)
+    observations = np.indices(plain.shape).reshape(8, -1).T
+    np.testing.assert_allclose(solution.estimates.win_probabilities(observations), plain.ravel(), atol=1e-5)
+    graded = exact.grade("greedy", goal=2, caps=exact.Caps(37, 9, 0))
+    assert graded.losses.total == pytest.approx(0.5 - graded.score_vs_optimal, abs=1e-5)
+
+
+def large_hands(rules):
+    """Many are beyond the caps, and many are a move from the end."""
+    rng = np.random.default_rng(0)
+    hands = rng.integers(0, [40, 15, rules.goal, 4], (2, 5000, 4))
+    return observations_of(rules, *hands), rng
+
+
+@pytest.mark.parametrize("options", [{"goal": 4}, {"goal": 3, "prices": (2, 2, 2), "octagon_spent": True}], ids=str)
+def test_the_solutions_luck_is_that_of_a_look_ahead_over_all_outcomes(options):
+    solution = exact.solve(**options)
+    observations, rng = large_hands(solution.rules)
+    throws = random_throws(solution.rules, len(observations), rng)
+    _, luck = judge_rolls(solution.rules, observations, throws, solution.estimates.values)
+    np.testing.assert_allclose(solution._luck(observations, throws), luck[:, 0], atol=1e-6)
+
+
+def test_a_quick_grade_passes_over_only_the_moves_that_cost_nothing():
+    solution = exact.solve(goal=4)
+    observations, rng = large_hands(solution.rules)
+    actions = draw(masks_of(solution.rules, observations).astype(float), rng)
+    costs = move_costs(solution, observations, actions)
+    assert costs.max() > 0.1
+    np.testing.assert_allclose(
+        given_away_by(solution, Moves(None, None, actions, observations, None)), costs, atol=2e-6
+    )
+
+
+def test_a_response_for_three_is_the_same_from_its_rough_first_guess_as_from_nothing(monkeypatch):
+    """In the first guess nobody holds enough circles to bring out this policy's weakness."""
+    options = {"num_players": 3, "goal": 2, "caps": exact.Caps(8, 4, 0)}
+    trader = load("trader", 3, goal=2)
+
+    def policy(observations, masks):
+        is_dazzled = (hands_of(observations)[:, 1:, 0].max(axis=1) >= 6) & (masks[:, ROLL] > 0)
+        return np.where(is_dazzled, ROLL, trader(observations, masks))
+
+    found = exact.exploitability(policy, **options).exploitability
+    assert found > exact.exploitability(trader, **options).exploitability + 1e-3
+    monkeypatch.setattr(GraderOfThree, "_rough_response", lambda _, grids, others: Values.new(grids))
+    assert exact.exploitability(policy, **options).exploitability == pytest.approx(found, abs=1e-5)
+
+
+def test_extrapolation_settles_a_slow_game_in_half_the_iterations(counts, monkeypatch):
+    """Against itself a policy scores exactly one half."""
     options = {"caps": exact.Caps(3, 3, 0), "doubles": "perilous", "goal": 7}
     quick = exact.score("roller", "roller", **options)
     monkeypatch.setattr(iteration, "_SLOW_RATE", 1)

@@ -82,7 +82,8 @@ def test_soap_goes_on_from_a_momentum_in_the_plain_basis(layer):
     least_squares(20, optimizer, layer)
     twin, stored = copy.deepcopy(layer), copy.deepcopy(optimizer.state_dict())
     for state in stored["state"].values():
-        state["mean"] = state["basis0"] @ state.pop("turned_mean")
+        turned = state.pop("turned_mean")
+        state["mean"] = state["basis0"] @ turned if "basis0" in state else turned
         if "basis1" in state:
             state["mean"] = state["mean"] @ state["basis1"].T
     loaded = soap.Soap(twin.parameters(), 0.02)

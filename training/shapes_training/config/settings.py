@@ -241,7 +241,7 @@ class PPOConfig(AlgorithmConfig):
     """Passes over each rollout."""
     gamma: Fraction = 1.0
     """The discount."""
-    gae_lambda: Fraction = 0.9
+    gae_lambda: Fraction = 0.8
     """The lambda of generalised advantage estimation."""
     clip_range: Coefficient = Field(default=0.4, gt=0)
     """PPO's bound on the change in an action's probability."""
@@ -257,7 +257,7 @@ class PPOConfig(AlgorithmConfig):
     """An update ends early once the policy has moved 1.5 times this KL divergence. Empty means never."""
     impatience: Fraction = 0.0
     """A further discount of the next position's value, for the actor alone. It makes a certain win better sooner."""
-    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.01))
+    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.003))
     """The weight of the entropy bonus."""
 
     @property

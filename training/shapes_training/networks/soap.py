@@ -6,7 +6,7 @@ the others. Turning to the eigenbasis evens them out, at little cost for layers 
 
 import inspect
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -69,26 +69,57 @@ class _Batch:
         self._steps, self._mean, self._squares = (_join(states, key) for key in ("step", "turned_mean", "squares"))
         self._work = torch.empty_like(self._mean)
         self._work_by_layer = _views(self._work, [state["squares"] for state in states])
+        # Even a view takes as long to make as a small product.
+        self._matrices = [_as_matrix(parameter.detach()) for parameter in parameters]
+        self._bases = [_Bases.of(state) for state in states]
 
     def update(self, rate: float) -> None:
         steps = self._steps.add_(1).tolist()
-        layers = list(zip(self._parameters, self._states, self._work_by_layer, steps, strict=True))
-        for parameter, state, work, step in layers:
+        for parameter, state, bases, work, step in zip(
+            self._parameters, self._states, self._bases, self._work_by_layer, steps, strict=True
+        ):
             assert parameter.grad is not None
             gradient = _as_matrix(parameter.grad)
             if step % _STEPS_BETWEEN_SAMPLES == 0:
                 _add_to_covariances(gradient, state)
             if step % _STEPS_BETWEEN_TURNS == 0:
                 _turn_bases(state)
-            work.copy_(_turned(gradient, state))
+            _multiply(bases.left_inverse, gradient, bases.right, work, size=None)
 
         self._mean.lerp_(self._work, 1 - _MOMENTUM)
         self._squares.lerp_(self._work.square_(), 1 - _MEMORY)
         torch.div(self._mean, self._squares.sqrt().add_(_EPSILON), out=self._work)
 
-        for parameter, state, work, step in layers:
+        for matrix, bases, work, step in zip(self._matrices, self._bases, self._work_by_layer, steps, strict=True):
             size = rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-            _as_matrix(parameter).sub_(_turned_back(work, state), alpha=size)
+            _multiply(bases.left, work, bases.right_inverse, matrix, -size)
+
+
+class _Bases(NamedTuple):
+    """Views of a layer's, and None for a side that keeps its plain basis."""
+
+    left: Tensor | None
+    left_inverse: Tensor | None
+    right: Tensor | None
+    right_inverse: Tensor | None
+
+    @classmethod
+    def of(cls, state: dict[str, Tensor]) -> "_Bases":
+        left, right = state.get("basis0"), state.get("basis1")
+        return cls(left, None if left is None else left.t(), right, None if right is None else right.t())
+
+
+def _multiply(left: Tensor | None, middle: Tensor, right: Tensor | None, target: Tensor, size: float | None) -> None:
+    """Add the product, times `size`, to `target`. Without a `size` it replaces it."""
+    factors = [each for each in (left, middle, right) if each is not None]
+    if len(factors) == 3:
+        factors = [factors[0].mm(factors[1]), factors[2]]
+    if len(factors) == 2:
+        target.addmm_(*factors, beta=size is not None, alpha=1 if size is None else size)
+    elif size is None:
+        target.copy_(middle)
+    else:
+        target.add_(middle, alpha=size)
 
 
 def _as_matrix(values: Tensor) -> Tensor:
@@ -110,10 +141,10 @@ def _views(flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _begin(gradient: Tensor, state: dict[str, Tensor]) -> None:
-    """The first gradient only sets the bases."""
+    """The first gradient only sets the bases. A bias gets none, since it learns as well without."""
     state.update(step=torch.zeros(()), turned_mean=torch.zeros_like(gradient), squares=torch.zeros_like(gradient))
     for side, width in enumerate(gradient.shape):
-        if 1 < width <= _WIDEST:
+        if 1 < width <= _WIDEST and gradient.shape[1] > 1:
             rows = gradient.transpose(0, side).nan_to_num()
             state[f"covariance{side}"] = covariance = (1 - _MEMORY) * rows @ rows.T
             state[f"basis{side}"] = _eigenvectors(covariance)
