@@ -57,8 +57,8 @@ class Tabulable(Protocol):
     Several threads may call either form at once.
     """
 
-    def for_tabulating(self, largest: Array) -> Policy:
-        """The same player for hands with no count above those of `largest`."""
+    def for_tabulating(self, largest: Array) -> Callable[[Array, Array], Array]:
+        """The same player for hands with no count above those of `largest`. Its answers are not checked."""
 
 
 def name_of(policy: Policy) -> str:

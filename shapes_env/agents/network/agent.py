@@ -65,7 +65,9 @@ class Agent:
         outputs = self._compiled(self._actor, observations)
         if not self.sample:
             actions = np.empty(len(outputs), np.int64)
-            best_legal(outputs, np.array(np.broadcast_to(masks, outputs.shape), np.bool_, order="C"), actions)
+            legal = np.empty(outputs.shape, np.bool_)
+            legal[:] = masks
+            best_legal(outputs, legal, actions)
             return actions
         logits: Array = np.where(masks, outputs, np.float32(-np.inf))
         weights = np.exp(logits - np.maximum.reduce(logits.T.copy())[:, None])

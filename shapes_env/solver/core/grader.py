@@ -17,7 +17,7 @@ from shapes_env.engine.built_ins import BuiltIn
 from shapes_env.engine.playouts import WAVE, affordable_games, play_games
 from shapes_env.engine.runner import Moves
 from shapes_env.game.encoding import hands_of
-from shapes_env.game.policies import Policy, Tabulable, name_of
+from shapes_env.game.policies import Policy, Tabulable, ask, name_of
 from shapes_env.rule_options import Rules
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Caps, Grid, enough_triangles
@@ -29,7 +29,7 @@ from shapes_env.solver.core.scouts import scout
 from shapes_env.solver.core.solution import Solved, TabularPolicy
 from shapes_env.solver.core.widening import positions, wider_grids
 
-POSITIONS_A_CALL = 32_768
+POSITIONS_A_CALL = 16_384
 """A policy is asked about this many at once."""
 
 _TRIAL_TURNS = 500_000
@@ -176,7 +176,8 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         keys = [(id(policy), turned(grids, place)) for place, policy in lineup.items()]
         for key in self._asked.keys() - set(keys):
             del self._asked[key]
-        self.require_room(grids)
+        if not self._asked.keys() >= set(keys):  # otherwise this game's arrays already count as taken
+            self.require_room(grids)
         for policy, key in zip(lineup.values(), keys, strict=True):
             if key not in self._asked:
                 with progress(f"Asking {name_of(policy)}", self.shows_progress) as on_progress:
@@ -199,11 +200,15 @@ class Grader(ABC, Generic[SolvedT, ChoicesT]):
         return 0
 
 
-def for_threads(policy: Policy, grids: tuple[Grid, ...], threads: int) -> tuple[Policy, int]:
-    """The policy to ask about these grids, and how many threads may. A caller's own is called from the caller's."""
+def asker(policy: Policy, grids: tuple[Grid, ...], threads: int) -> tuple[Callable[[Array, Array], Array], int]:
+    """What answers as `ask` does about these grids, and how many threads may call it.
+
+    A caller's own policy is called from the caller's thread. A trained agent needs no check of its answers.
+    """
+    threads = useful_threads(threads, positions(grids)) if _is_thread_safe(policy) else 1
     if isinstance(policy, Tabulable):
-        policy = policy.for_tabulating(np.max([grid.hands.max(axis=0) for grid in grids], axis=0))
-    return policy, useful_threads(threads, positions(grids)) if _is_thread_safe(policy) else 1
+        return policy.for_tabulating(np.max([grid.hands.max(axis=0) for grid in grids], axis=0)), threads
+    return partial(ask, policy, grids[0].rules), threads
 
 
 def _is_thread_safe(policy: Policy) -> bool:

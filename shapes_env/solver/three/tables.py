@@ -11,10 +11,10 @@ from shapes_env.base.arrays import Array
 from shapes_env.base.cores import share_out
 from shapes_env.base.progress import OnProgress
 from shapes_env.game.encoding import HAND_SIZE, flags_of, hands_of, masks_of, observations_of
-from shapes_env.game.policies import Policy, ask, probabilities
+from shapes_env.game.policies import Policy, probabilities
 from shapes_env.rule_options import Rules
 from shapes_env.rules import CIRCLE, GIVE, PAID_IN, SQUARE, TRIANGLE, Shape
-from shapes_env.solver.core.grader import POSITIONS_A_CALL, for_threads
+from shapes_env.solver.core.grader import POSITIONS_A_CALL, asker
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import three as kernels
 from shapes_env.solver.core.kernels.common import CERTAIN, ILLEGAL
@@ -146,7 +146,7 @@ def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress,
     rules, (mover, following, last) = grids.rules, grids
     probs = np.zeros((6, *grids.shape), np.uint16) if mixes else _NO_PROBS
     choices = Choices(grids, np.zeros(grids.shape, np.uint8), probs)
-    policy, threads = for_threads(policy, grids, threads)
+    answer_to, threads = asker(policy, grids, threads)
 
     def fill(gift: Shape | None, hands: Array) -> None:
         own, lasts = np.repeat(mover.hands[hands], last.size, axis=0), np.tile(last.hands, (len(hands), 1))
@@ -156,7 +156,7 @@ def tabulate(policy: Policy, grids: Grids, mixes: bool, on_progress: OnProgress,
             # Most hands differ from the one before only in their circles, and a column is slow to write.
             for shape in np.flatnonzero(hand != hands_of(shared)[0, 1]):
                 hands_of(shared)[:, 1, shape] = hand[shape]
-            answer = ask(policy, rules, shared, masks)
+            answer = answer_to(shared, masks)
             if mixes:
                 for action, row in _rows_of_probs(gift).items():
                     played = probabilities(answer, rules)[:, action]

@@ -1,20 +1,17 @@
-"""Grading for two players: the grids that a game needs, its values, and the losses in it."""
+"""Grading for two players: the grids that a game needs, and its values."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from shapes_env.base.arrays import Array
-from shapes_env.base.cores import meanwhile
 from shapes_env.base.progress import OnProgress, ignore, progress
 from shapes_env.engine.playouts import play_games
-from shapes_env.game.encoding import observations_of
 from shapes_env.game.policies import Policy
 from shapes_env.rules import CIRCLE, SQUARE, TRIANGLE
-from shapes_env.solver.core.costs import action_costs
 from shapes_env.solver.core.grader import (
     CHEAP_POSITIONS,
     Checked,
@@ -25,14 +22,12 @@ from shapes_env.solver.core.grader import (
     unexplained,
 )
 from shapes_env.solver.core.grid import MAX_CAP, Caps, Grid
-from shapes_env.solver.core.kernels.common import CERTAIN
-from shapes_env.solver.core.losses import Part, losses_in, sum_losses
-from shapes_env.solver.core.mistakes import Losses
 from shapes_env.solver.core.results import Grade
 from shapes_env.solver.core.solution import OPTIMAL
 from shapes_env.solver.core.widening import positions
 from shapes_env.solver.two.fitting import fitted_caps
-from shapes_env.solver.two.iteration import count_visits, iterate
+from shapes_env.solver.two.iteration import iterate
+from shapes_env.solver.two.losses import LossCount
 from shapes_env.solver.two.solution import Solution, solve_for_two
 from shapes_env.solver.two.tables import PairingOfTwo, Side, TableOfTwo, tabulate
 
@@ -46,9 +41,6 @@ _OCTAGON_MATTERS = 4e-6
 _TRIAL_GAMES = 200
 _HOPELESS = 0.2
 """A policy that surely trails `optimal` by this much is first tried on small grids."""
-
-_RARE = 1e-10
-"""Positions that arise less often than this in a game are left out."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +81,7 @@ class GraderOfTwo(Grader[Solution, Array]):
         return self.checked(respond.first((grid, responder)), respond).plus(by_octagons)
 
     def grade(self, policy: Policy, solved: Solution) -> Grade:
-        """The losses need no values. So another thread counts them while both games are checked."""
+        """The game against `optimal` starts from the best response's values, which are nearly its own."""
         grid, optimal_grid = self._grids_for(policy, solved._table)
         responder, by_octagons = self._with_octagons_if_they_pay(policy, grid, self._responder)
         respond = _Responses(self, policy, self._perfect_play)
@@ -99,7 +91,7 @@ class GraderOfTwo(Grader[Solution, Array]):
             """On the best response's grids, the policy is not asked again."""
             return grids if optimal_grid.octagons <= grids[1].octagons else (grids[0], optimal_grid)
 
-        with closing(_LossCount(self, policy, solved)) as count:
+        with closing(LossCount(self, policy, solved)) as count:
 
             def respond_and_count(grids: tuple[Grid, ...], solve: _Solve = respond) -> PairingOfTwo:
                 count.close()
@@ -251,49 +243,3 @@ class _Responses:
         settled = grader._settle(sides, "Finding the best response", everywhere, self.gain)
         policies = self.policy, TableOfTwo.best_of("best response", sides[1], threads)
         return PairingOfTwo(sides, policies=policies, settled=settled, best_places=(1,))
-
-
-class _LossCount:
-    """A policy's losses against `optimal`, counted by another thread on the grids that seem to be the final ones."""
-
-    def __init__(self, grader: GraderOfTwo, policy: Policy, solved: Solution) -> None:
-        self._grader, self._policy, self._solved = grader, policy, solved
-        self._running = ExitStack()
-        self._results: dict[tuple[Grid, ...], Callable[[OnProgress], Losses]] = {}
-
-    def begin(self, grids: tuple[Grid, ...]) -> None:
-        self.close()
-        probs = self._grader.choices({0: self._policy, 1: self._solved._table}, grids)
-        work = partial(self._count, grids, probs)
-        self._results[grids] = self._running.enter_context(meanwhile(work, self._grader.threads))
-
-    def result(self, grids: tuple[Grid, ...]) -> Losses:
-        if grids not in self._results:
-            self.begin(grids)
-        with progress("Counting the losses", self._grader.shows_progress) as on_progress:
-            return self._results[grids](on_progress)
-
-    def close(self) -> None:
-        self._results.clear()
-        self._running.close()
-
-    def _count(self, grids: tuple[Grid, ...], probs: list[Array], on_progress: OnProgress) -> Losses:
-        visits = count_visits(grids, probs, on_progress)
-        losses_against = partial(_losses_against, grids, probs, visits, self._solved.estimates)
-        return sum_losses(losses_against, len(visits), self._grader.threads)
-
-
-def _losses_against(
-    grids: tuple[Grid, ...], probs: list[Array], visits: Array, solution: Solution, line: int
-) -> Iterator[Part]:
-    """The losses against one line of the hands of `optimal`."""
-    rules, (own, other), exchange_probs = solution.rules, grids, probs[0][:, line]
-    optimal_probs = solution._table.exchange_probs(own, other, line)
-    (cells,) = np.nonzero((visits[line] > _RARE) & (exchange_probs != optimal_probs).any(axis=0))
-    own_hands, other_circles = np.divmod(cells, other.width)
-    observations = observations_of(rules, own.hands[own_hands], other.hands[line * other.width + other_circles])
-
-    exchanges = exchange_probs[:, cells].T / CERTAIN
-    played = np.column_stack((1 - exchanges.sum(axis=1), exchanges)).clip(0)
-    costs = action_costs(solution.action_win_probabilities(observations))
-    yield losses_in(rules, observations, played * visits[line, cells][:, None], costs)

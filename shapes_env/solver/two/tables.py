@@ -12,9 +12,9 @@ from shapes_env.base.cores import in_threads, share_out
 from shapes_env.base.progress import OnProgress
 from shapes_env.engine.outcomes import action_values
 from shapes_env.game.encoding import HAND_SIZE, MAX_COUNT, hands_of, masks_of, observations_of
-from shapes_env.game.policies import Policy, ask
+from shapes_env.game.policies import Policy
 from shapes_env.rules import PAID_IN
-from shapes_env.solver.core.grader import POSITIONS_A_CALL, for_threads
+from shapes_env.solver.core.grader import POSITIONS_A_CALL, asker
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import two as kernels
 from shapes_env.solver.core.kernels.common import CERTAIN
@@ -179,7 +179,6 @@ def tabulate(policy: Policy, grid: Grid, other: Grid, on_progress: OnProgress, t
     if isinstance(policy, TableOfTwo) and policy.rules == grid.rules:
         _copy(policy, grid, other, exchange_probs, threads)
     else:
-        policy, threads = for_threads(policy, (grid, other), threads)
         _ask(policy, grid, other, exchange_probs, on_progress, threads)
     return exchange_probs.reshape(len(PAID_IN), other.lines, -1)
 
@@ -194,6 +193,7 @@ def _copy(policy: TableOfTwo, grid: Grid, other: Grid, exchange_probs: Array, th
 
 def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_progress: OnProgress, threads: int) -> None:
     rules, width = grid.rules, other.width
+    answer_to, threads = asker(policy, (grid, other), threads)
     has_choice = masks_of(rules, observations_of(rules, grid.hands)).sum(axis=1) > 1
     choosers = np.flatnonzero(has_choice)
     if len(choosers) == 0:
@@ -209,7 +209,7 @@ def _ask(policy: Policy, grid: Grid, other: Grid, exchange_probs: Array, on_prog
         piece, line = task
         hands = pieces[piece]
         observations = (own_parts[piece].reshape(len(hands), -1) + other_parts[line]).reshape(own_parts[piece].shape)
-        answer = ask(policy, rules, observations, masks[piece])
+        answer = answer_to(observations, masks[piece])
         if answer.ndim == 1:
             answer = answer.astype(np.uint8)  # which is quicker to compare
         for action, shape in PAID_IN.items():

@@ -119,4 +119,6 @@ def by_seat(values: Array, movers: Array) -> Array:
 def from_mover(values: Array, movers: Array) -> Array:
     """From values that start with the first seat's to values that start with the mover's."""
     players = values.shape[-1]
-    return np.take_along_axis(values, (movers[..., None] + np.arange(players)) % players, axis=-1)
+    # NumPy is slow along a short last axis, so this goes by seat.
+    starts, around = np.arange(0, values.size, players).reshape(movers.shape), np.arange(players)
+    return np.stack([values.take(starts + around.take(movers + on, mode="wrap")) for on in range(players)], axis=-1)
