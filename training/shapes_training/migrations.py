@@ -81,7 +81,7 @@ _RETUNED_PRESETS: dict[str, dict[str, Any]] = {
 _ACTOR_1: dict[str, Any] = {"network": {"actor": [64, 64]}}
 _DEFAULT_PRESET_1 = _ACTOR_1 | {
     "total_steps": 1_200_000,
-    "ppo": {"gae_lambda": 0.9, "ent_coef": {"start": 0.07, "end": 0.01}},
+    "ppo": {"gae_lambda": 0.9, "ent_coef": {"start": 0.07}},
 }
 _QUICKER_PRESETS: dict[str, dict[str, Any]] = {
     "default": _DEFAULT_PRESET_1,

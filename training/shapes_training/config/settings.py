@@ -257,7 +257,7 @@ class PPOConfig(AlgorithmConfig):
     """An update ends early once the policy has moved 1.5 times this KL divergence. Empty means never."""
     impatience: Fraction = 0.0
     """A further discount of the next position's value, for the actor alone. It makes a certain win better sooner."""
-    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.003))
+    ent_coef: Schedule = Field(default_factory=lambda: Schedule(start=0.15, end=0.01))
     """The weight of the entropy bonus."""
 
     @property
