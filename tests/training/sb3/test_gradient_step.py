@@ -77,6 +77,13 @@ def test_soap_fits_correlated_inputs_far_sooner_than_adam(layer):
     assert by_soap < least_squares(200, torch.optim.Adam(twin.parameters(), 0.03), twin) / 10
 
 
+def test_soap_goes_on_learning_after_the_weights_get_new_storage(layer):
+    optimizer = soap.Soap(layer.parameters(), 0.02)
+    before = least_squares(5, optimizer, layer)
+    torch.nn.utils.vector_to_parameters(torch.nn.utils.parameters_to_vector(layer.parameters()), layer.parameters())
+    assert least_squares(50, optimizer, layer) < before / 2
+
+
 def test_soap_goes_on_from_a_momentum_in_the_plain_basis(layer):
     optimizer = soap.Soap(layer.parameters(), 0.02)
     least_squares(20, optimizer, layer)

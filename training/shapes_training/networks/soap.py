@@ -70,7 +70,6 @@ class _Batch:
         self._work = torch.empty_like(self._mean)
         self._work_by_layer = _views(self._work, [state["squares"] for state in states])
         # Even a view takes as long to make as a small product.
-        self._matrices = [_as_matrix(parameter.detach()) for parameter in parameters]
         self._bases = [_Bases.of(state) for state in states]
 
     def update(self, rate: float) -> None:
@@ -90,9 +89,9 @@ class _Batch:
         self._squares.lerp_(self._work.square_(), 1 - _MEMORY)
         torch.div(self._mean, self._squares.sqrt().add_(_EPSILON), out=self._work)
 
-        for matrix, bases, work, step in zip(self._matrices, self._bases, self._work_by_layer, steps, strict=True):
+        for parameter, bases, work, step in zip(self._parameters, self._bases, self._work_by_layer, steps, strict=True):
             size = rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-            _multiply(bases.left, work, bases.right_inverse, matrix, -size)
+            _multiply(bases.left, work, bases.right_inverse, _as_matrix(parameter), -size)
 
 
 class _Bases(NamedTuple):
