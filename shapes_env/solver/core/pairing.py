@@ -246,7 +246,7 @@ class _Tally:
                 is_beyond = ~pairing.covers(place, observations)
             else:  # perfect players often pass the cap on triangles, at no cost
                 is_beyond = reduce(np.maximum, hands_of(observations)[:, :, CIRCLE].T) > pairing.grids[0].circles
-            is_sampled = games // (players * _SAMPLED) * _SAMPLED == games // players  # a game from each seat
+            is_sampled = games // players % _SAMPLED == 0  # a game from each seat
             if len(counted := np.flatnonzero(is_beyond | is_sampled)) > 0:
                 waiting.append((games[counted], observations.take(counted, axis=0), is_beyond[counted]))
                 self._counts[place] += len(counted)

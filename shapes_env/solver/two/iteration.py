@@ -20,7 +20,7 @@ from shapes_env.base.progress import OnProgress, ignore
 from shapes_env.rules import TRIANGLE
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import two as kernels
-from shapes_env.solver.core.kernels.common import WINS
+from shapes_env.solver.core.kernels.common import ROW, WINS
 from shapes_env.solver.core.machine import useful_threads
 from shapes_env.solver.core.pairing import MAX_ITERATIONS, TOLERANCE, converges
 from shapes_env.solver.core.truth import endless_games
@@ -59,7 +59,7 @@ def iterate(
     threads = useful_threads(threads, first.after.size + _POSITIONS_A_TILE * first.grid.lines * second.grid.lines)
 
     def update(relaxation: float, tiles: Array) -> None:
-        room = kernels.room_for_tiles(2, first.grid.width, second.grid.width)
+        room = kernels.room_for_tiles(first.grid.width, second.grid.width)
         kernels.update(players, changes, tiles, tolerance, relaxation, room)
 
     sides = [first] if first is second else [first, second]
@@ -124,7 +124,7 @@ def count_visits(
         array.flat[0] = 0.5
     tiles = np.concatenate([block.tiles for block in _blocks_of(own, other)])[::-1].copy()
     visits, links = _padded_zeros(own, other), (own.links, other.links)
-    room = kernels.room_for_tiles(2, own.width, other.width)
+    room = kernels.room_for_tiles(own.width, other.width)
     moved: list[float] = []
     while len(moved) < MAX_ITERATIONS:
         moved.append(kernels.flow((first, second), links, pending, tiles, visits, _relaxation(moved), room))
@@ -139,7 +139,7 @@ def count_visits(
 def _padded_zeros(grid: Grid, other: Grid) -> Array:
     """In the shape of a side's values, and followed by the zeros that the last row's vector overlaps."""
     shape = grid.array_shape(other)
-    return np.zeros(math.prod(shape) + kernels.ROW, np.float32)[: -kernels.ROW].reshape(shape)
+    return np.zeros(math.prod(shape) + ROW, np.float32)[:-ROW].reshape(shape)
 
 
 def rough_solution(grid: Grid, threads: int) -> Side:

@@ -17,7 +17,7 @@ from shapes_env.rules import PAID_IN
 from shapes_env.solver.core.grader import POSITIONS_A_CALL, asker
 from shapes_env.solver.core.grid import Grid
 from shapes_env.solver.core.kernels import two as kernels
-from shapes_env.solver.core.kernels.common import CERTAIN
+from shapes_env.solver.core.kernels.common import CERTAIN, ROW
 from shapes_env.solver.core.pairing import Pairing
 from shapes_env.solver.core.solution import TabularPolicy, win_probability
 
@@ -92,7 +92,7 @@ class Side:
         player = self.player
 
         def choose(lines: Array) -> None:
-            room = np.empty(kernels.ROW, np.float32)
+            room = np.empty(ROW, np.float32)
             for line in lines.tolist():
                 kernels.choose_best(player, line, room, actions[line])
 

@@ -22,6 +22,9 @@ Index: TypeAlias = Any
 HandMoves: TypeAlias = Any
 """A `grid.HandMoves`."""
 
+ROW = 32
+"""The lanes of a vector. A longer row takes several."""
+
 WINS = -1
 """In place of a hand or a line: the goal is reached."""
 

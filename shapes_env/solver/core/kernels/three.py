@@ -18,6 +18,7 @@ from shapes_env.rules import CIRCLE
 from shapes_env.solver.core.kernels.common import (
     CERTAIN,
     ILLEGAL,
+    ROW,
     TIE,
     WINS,
     HandMoves,
@@ -37,8 +38,6 @@ GIFT_BIT = 4
 # Less probability than this is dropped, before it becomes a subnormal number that slows the processor.
 _NEGLIGIBLE = 1e-15
 _BLOCK = 64
-_LANES = 32
-_CIRCLE = int(CIRCLE)
 
 
 class Turn(NamedTuple):
@@ -88,13 +87,13 @@ def _given_to_last(turn: Turn, after: Array, row: Int, shape: int, last_wins: fl
     width = turn.last_width
     for start in range(0, after.shape[2], width):
         reached = turn.last_given[shape, start]
-        for first in range(0, width, _LANES):
+        for first in range(0, width, ROW):
             if reached == WINS:
-                values = filled(last_wins, _LANES)
+                values = filled(last_wins, ROW)
             else:
-                values = load_padded(after, row + reached + first, _LANES)
-                if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
-                    values = spliced(values, load_padded(after, row + start + first, _LANES), width - 1 - first)
+                values = load_padded(after, row + reached + first, ROW)
+                if shape == CIRCLE.value:  # the receiver moves one place along their line, except at its end
+                    values = spliced(values, load_padded(after, row + start + first, ROW), width - 1 - first)
             store(given, shape * given.shape[1] + start + first, values)
 
 
@@ -116,28 +115,28 @@ def back_up(
                 if moves.gift_probs[own, shape] > 0:
                     _given_to_last(turn, after, plane + moves.after_gifts[own, shape] * size, shape, on_win[2], room)
 
-            for last in range(0, size, _LANES):
-                roll, more = filled(moves.win_probs[own] * on_win[0], _LANES), filled(0, _LANES)
+            for last in range(0, size, ROW):
+                roll, more = filled(moves.win_probs[own] * on_win[0], ROW), filled(0, ROW)
                 for pair in range(0, moves.roll_counts[own], 2):
                     one, two, at = uint64(pair), uint64(pair + 1), plane + last
-                    roll += moves.roll_probs[own, one] * load_padded(after, at + moves.rolled[own, one] * size, _LANES)
-                    more += moves.roll_probs[own, two] * load_padded(after, at + moves.rolled[own, two] * size, _LANES)
+                    roll += moves.roll_probs[own, one] * load_padded(after, at + moves.rolled[own, one] * size, ROW)
+                    more += moves.roll_probs[own, two] * load_padded(after, at + moves.rolled[own, two] * size, ROW)
 
-                codes = filled(0, _LANES) if plays_best else load_padded(turn.codes, here + last, _LANES)
+                codes = filled(0, ROW) if plays_best else load_padded(turn.codes, here + last, ROW)
                 for shape in range(3):
                     if moves.gift_probs[own, shape] == 0:
                         continue
                     receiver = turn.next_given[shape, following]
                     at = (receiver * hands + moves.after_gifts[own, shape]) * size + last
-                    to_next = filled(on_win[1], _LANES) if receiver == WINS else load_padded(after, at, _LANES)
-                    gain = load(room, shape * room.shape[1] + last, _LANES) - to_next
+                    to_next = filled(on_win[1], ROW) if receiver == WINS else load_padded(after, at, ROW)
+                    gain = load(room, shape * room.shape[1] + last, ROW) - to_next
                     if not is_chosen:
-                        share = filled(turn.share_to_last, _LANES)
+                        share = filled(turn.share_to_last, ROW)
                     elif plays_best:
                         share = above(gain, TIE)
                         codes += share * (GIFT_BIT << shape)
                     elif mixes:
-                        share = load_padded(turn.probs, (3 + shape) * after.size + here + last, _LANES) * (1 / CERTAIN)
+                        share = load_padded(turn.probs, (3 + shape) * after.size + here + last, ROW) * (1 / CERTAIN)
                     else:
                         share = has_bits(codes, GIFT_BIT << shape, GIFT_BIT << shape)
                     more += moves.gift_probs[own, shape] * (to_next + share * gain)
@@ -146,9 +145,9 @@ def back_up(
                 a, b, c = moves.exchanged[own, 0], moves.exchanged[own, 1], moves.exchanged[own, 2]
                 at, won = plane + last, on_win[0]
                 exchanged = (
-                    load_padded(after, at + a * size, _LANES) if a >= 0 else filled(won if a == WINS else -2, _LANES),
-                    load_padded(after, at + b * size, _LANES) if b >= 0 else filled(won if b == WINS else -2, _LANES),
-                    load_padded(after, at + c * size, _LANES) if c >= 0 else filled(won if c == WINS else -2, _LANES),
+                    load_padded(after, at + a * size, ROW) if a >= 0 else filled(won if a == WINS else -2, ROW),
+                    load_padded(after, at + b * size, ROW) if b >= 0 else filled(won if b == WINS else -2, ROW),
+                    load_padded(after, at + c * size, ROW) if c >= 0 else filled(won if c == WINS else -2, ROW),
                 )
                 if plays_best:
                     codes += best_action(roll, *exchanged)
@@ -158,7 +157,7 @@ def back_up(
                     if moves.exchanged[own, shape] == ILLEGAL:
                         continue
                     if mixes and not plays_best:
-                        share = load_padded(turn.probs, shape * after.size + here + last, _LANES) * (1 / CERTAIN)
+                        share = load_padded(turn.probs, shape * after.size + here + last, ROW) * (1 / CERTAIN)
                     else:
                         share = has_bits(codes, ACTION_BITS, 1 + shape)
                     value += share * (exchanged[shape] - roll)
@@ -172,7 +171,7 @@ def back_up(
 
 def room_for_rows(size: int) -> Array:
     """For three gifts, the values and the codes, each with what its last vector overlaps."""
-    return np.zeros((5, size + _LANES), np.float32)
+    return np.zeros((5, size + ROW), np.float32)
 
 
 @kernel

@@ -18,6 +18,7 @@ from shapes_env.rules import CIRCLE, ROLL
 from shapes_env.solver.core.kernels.common import (
     CERTAIN,
     ILLEGAL,
+    ROW,
     WINS,
     HandMoves,
     Index,
@@ -28,11 +29,6 @@ from shapes_env.solver.core.kernels.common import (
 
 Links: TypeAlias = Any
 """A `grid.Links`."""
-
-ROW = 32
-"""The lanes of a vector. A longer row takes several."""
-
-_CIRCLE = int(CIRCLE)
 
 # Less probability than this is dropped, before it becomes a subnormal number that slows the processor.
 _NEGLIGIBLE = 1e-18
@@ -64,9 +60,9 @@ class Changes(NamedTuple):
     """The changes in the tiles that this one is computed from, weighted by probability, when it was last backed up."""
 
 
-def room_for_tiles(count: int, own_width: int, other_width: int) -> Array:
-    """With what the vectors of their last rows overlap."""
-    return np.zeros((count, (own_width + 4) * (other_width + 4) + ROW), np.float32)
+def room_for_tiles(own_width: int, other_width: int) -> Array:
+    """For two, with what the vectors of their last rows overlap."""
+    return np.zeros((2, (own_width + 4) * (other_width + 4) + ROW), np.float32)
 
 
 @inlined
@@ -88,7 +84,7 @@ def _action_values(mover: Player, hand: Int, other: Int, first: Int) -> tuple[La
         elif prob > 0:
             at = (line * size + moves.after_gifts[own, shape]) * width + first
             given = load_padded(after, at, ROW)
-            if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
+            if shape == CIRCLE.value:  # the receiver moves one place along their line, except at its end
                 given = spliced(load_padded(after, at + 1, ROW), given, width - 1 - first)
             more += prob * given
     a, b, c = moves.exchanged[own, 0], moves.exchanged[own, 1], moves.exchanged[own, 2]
@@ -240,7 +236,7 @@ def flow(
                     prob, line = moves.gift_probs[hand, shape], given[other, shape]
                     if prob > 0 and line != WINS:
                         at, giving = (line * size + moves.after_gifts[hand, shape]) * width + first, prob * rolling
-                        if shape == _CIRCLE:  # the receiver moves one place along their line, except at its end
+                        if shape == CIRCLE.value:  # the receiver moves one place along their line, except at its end
                             store(after, at + 1, load(after, at + 1, ROW) + spliced(giving, 0, left - 1))
                             giving = spliced(filled(0, ROW), giving, left - 1)
                         store(after, at, load(after, at, ROW) + giving)
